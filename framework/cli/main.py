@@ -1,0 +1,66 @@
+"""The `offerwise` command. A subcommand's module is imported only when it runs."""
+
+import importlib
+from typing import Any
+
+import click
+
+from framework import __version__
+
+# Name: its module and function, and its line in `--help`.
+COMMANDS = {
+    "run": ("run:run", "Run a job's executors on a cluster."),
+    "plan": ("plan:plan", "Show what would launch, and why the rest would not."),
+    "why": ("why:why", "Name what keeps a job waiting, with proved fixes."),
+    "declines": ("declines:declines", "Show the offers that a job declined."),
+    "status": ("status:status", "Show a job's executors, or list the jobs."),
+    "scale": ("control:scale", "Change a running job's target."),
+    "pause": ("control:pause", "Freeze executors and give their cpus back."),
+    "resume": ("control:resume", "Thaw paused executors."),
+    "stop": ("stop:stop", "Stop a job and its executors."),
+    "logs": ("logs:logs", "Print an executor's output from its sandbox."),
+    "probe": ("probe:probe", "Launch a tiny task to test the cluster."),
+    "snapshot": ("snapshot:snapshot", "Save the cluster for --state."),
+    "report": ("report:report", "Write the diagnosis as one HTML page."),
+    "watch": ("watch:watch", "Serve a page and metrics of a cluster's stuck frameworks."),
+    "spark-submit": ("spark_submit:spark_submit", "Run a Spark application on Mesos."),
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, function = COMMANDS[cmd_name][0].split(":")
+        command: click.Command = getattr(
+            importlib.import_module(f"{__package__}.{module}"), function
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from framework.model.errors import OfferwiseError
+        from framework.wording.text import plain_lines
+
+        try:
+            return super().invoke(ctx)
+        except OfferwiseError as error:
+            click.echo(f"Error: {plain_lines(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="offerwise")
+def main() -> None:
+    """Run long-lived executors on Apache Mesos, and learn why when they do not start.
+
+    \b
+    Example:
+      offerwise why --hosts 4x1c2765m --executor-memory 2560m
+    """

@@ -1,0 +1,16 @@
+"""What every reporting command shares: `--json`, and warnings that stay off stdout."""
+
+import click
+import msgspec
+
+from framework.wording.text import plain_lines
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON on stdout.")
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def warn(message: str) -> None:
+    click.echo(f"Warning: {plain_lines(message)}", err=True)

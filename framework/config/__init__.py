@@ -1,0 +1,1 @@
+"""From flags, job files and Spark's properties to one validated job."""

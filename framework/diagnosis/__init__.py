@@ -1,0 +1,1 @@
+"""From a cluster's state and a job to causes and fixes."""

@@ -1,0 +1,1 @@
+"""Spark and Dask, as users of the runtime."""

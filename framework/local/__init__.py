@@ -1,0 +1,1 @@
+"""A fake Mesos master on loopback."""

@@ -1,0 +1,1 @@
+"""Everything that speaks Mesos's own formats."""

@@ -1,0 +1,1 @@
+"""Jobs, resources, clusters and events, as frozen values."""

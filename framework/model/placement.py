@@ -1,0 +1,93 @@
+"""What placement is told of a job's present state, and what it answers."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec import Struct, field
+
+from framework.model.resources import Attribute, Offer, Resource
+
+# Part of an offered resource: an amount of a scalar, or one number from a range.
+Share = tuple[Resource, float]
+
+
+class Reason(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One failed predicate on one offer."""
+
+    code: str
+    needed: float | str | None
+    offered: float | str | None
+    group: str = "main"
+
+
+class Held(Struct, frozen=True, gc=False):
+    """An executor that uses up part of its group's target."""
+
+    group: str
+    agent_id: str | None  # None once it has finished: it is then on no host.
+    cpus: float
+    gpus: float = 0
+    hostname: str = ""
+    attributes: tuple[Attribute, ...] = ()
+
+
+class Resume(Struct, frozen=True):
+    """A paused executor that wants its cpus back."""
+
+    executor_id: str
+    group: str
+    agent_id: str
+    cpus: float
+
+
+class Budget(Struct, frozen=True):
+    """Unreserved scalars that the role may still take, on all agents together."""
+
+    code: str  # The reason given when it runs out: `quota_limit` or `quota_headroom`.
+    amounts: Mapping[str, float]
+
+
+class Standing(Struct, frozen=True, kw_only=True):
+    """All that placement needs to know besides the job and the offers."""
+
+    now: float = 0
+    held: Sequence[Held] = ()
+    excluded: Mapping[str, float] = field(default_factory=dict)  # Agent id: until when.
+    budgets: Sequence[Budget] = ()
+    resumes: Sequence[Resume] = ()  # Oldest first.
+    claimed: frozenset[str] = frozenset()  # Agents being cleared for a guaranteed group.
+
+
+class Launch(Struct, frozen=True, gc=False):
+    group: str
+    offer: Offer  # The first, where several were merged.
+    cpus: float
+    mem: float  # With overhead.
+    gpus: float
+    disk: float
+    ports: tuple[int, ...]
+    shares: tuple[Share, ...]
+    resumes: str | None = None  # The paused executor that these cpus go back to.
+
+
+class Answer(Struct, frozen=True, gc=False):
+    """The reply to one offer, or to one agent's merged offers."""
+
+    offers: Sequence[Offer]
+    launches: Sequence[Launch]
+    # What is left after the launches, and why no more of it was used.
+    cpus: float
+    mem: float
+    disk: float
+    gpus: float
+    reasons: tuple[Reason, ...]
+    refuse_seconds: float
+
+
+class Placement(Struct, frozen=True):
+    launches: Sequence[Launch]  # In the order placed.
+    answers: Sequence[Answer]  # In the order offered.
+    wanting: frozenset[str]  # The groups still short of their target.
+
+    @property
+    def declined(self) -> list[Answer]:
+        return [answer for answer in self.answers if not answer.launches]

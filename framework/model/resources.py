@@ -1,0 +1,73 @@
+"""What agents have and offer. Memory and disk are in MiB, times in seconds since the epoch."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+from msgspec import Struct
+
+UNRESERVED = "*"
+
+Ranges = tuple[tuple[int, int], ...]
+
+
+def fixed(amount: float) -> float:
+    """A scalar as Mesos stores it: to three decimals."""
+    return amount if amount % 1 == 0 else round(amount, 3)
+
+
+class Resource(Struct, frozen=True, gc=False, omit_defaults=True):
+    """One entry of a resource list. A name repeats once for each reservation or volume."""
+
+    name: str
+    amount: float = 0
+    ranges: Ranges = ()  # Both ends are included.
+    role: str = UNRESERVED
+    dynamic: bool = False  # Reserved through the API, not by the agent's flags.
+    principal: str | None = None  # Who made a dynamic reservation.
+    refined: bool = False  # Reserved more than once, down a role hierarchy.
+    volume: bool = False  # A persistent volume.
+    indivisible: bool = False  # A MOUNT, BLOCK or RAW disk.
+    revocable: bool = False
+    shared: bool = False
+    # The message that this was read from. A launch copies every field but the value.
+    wire: dict[str, Any] | None = None
+
+
+class Amounts(Struct, frozen=True, gc=False):
+    cpus: float = 0
+    mem: float = 0
+    disk: float = 0
+    gpus: float = 0
+
+    @classmethod
+    def of(cls, resources: Iterable[Resource]) -> "Amounts":
+        sums = dict.fromkeys(cls.__struct_fields__, 0.0)
+        for resource in resources:
+            if resource.name in sums:
+                sums[resource.name] += resource.amount
+        return cls(*map(fixed, sums.values()))
+
+
+class Attribute(Struct, frozen=True, gc=False):
+    """An agent's attribute. `value` is as Mesos prints it: `r1`, `3`, `{a,b}` or `[1-5,9-9]`."""
+
+    name: str
+    value: str
+    kind: Literal["text", "scalar", "set", "ranges"] = "text"
+
+
+class Window(Struct, frozen=True, gc=False):
+    """A maintenance window. One without an end lasts for ever."""
+
+    start: float
+    end: float | None = None
+
+
+class Offer(Struct, frozen=True, gc=False, omit_defaults=True):
+    id: str
+    agent_id: str
+    hostname: str
+    resources: tuple[Resource, ...]
+    attributes: tuple[Attribute, ...] = ()
+    maintenance: Window | None = None
+    address: str | None = None  # The agent's `ip:port`. Its host name need not resolve.

@@ -1,0 +1,1 @@
+"""Predicates, policies and the one placement function."""

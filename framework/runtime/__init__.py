@@ -1,0 +1,1 @@
+"""The loop that joins the scheduler, the driver and the journal."""

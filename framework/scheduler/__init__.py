@@ -1,0 +1,1 @@
+"""The job's state machine: events in, intents out."""

@@ -1,0 +1,1 @@
+"""The custom executor. It runs on an agent's bare Python 3.8."""
