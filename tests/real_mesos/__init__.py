@@ -1,0 +1,1 @@
+"""A real Apache Mesos for tests. See README.md."""
