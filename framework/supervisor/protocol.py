@@ -1,0 +1,116 @@
+"""What a scheduler and its supervisors say to each other. Fields may be added, never changed.
+
+The executor's id is the offerwise executor's. Its command is `BOOTSTRAP`, and its one URI is
+saved as `SUPERVISOR_FILE`. Children inherit its environment, less the agent's token.
+
+A task's `data` is JSON, one of:
+
+    {"action": "start", "command": [ARG], "env": {NAME: VALUE}, "init": [SHELL_LINE],
+     "fetch": [{"url", "name", "sha256", "executable", "folder"}],
+     "hold_seconds": null or N, "grace_seconds": N, "secret_names": [NAME]}
+    {"action": "resume"}
+
+Only `command` is required. The values of the variables in `secret_names` are blanked in updates.
+
+Each status update has a `message` for people, and JSON `data`:
+
+    TASK_STARTING  {"phase": "initializing"}, then {"phase": "holding"} if `hold_seconds` is set
+    TASK_RUNNING   {"phase": "running"}, with "pause_failed": WHY in answer to a failed pause
+    TASK_FINISHED  {"phase": "paused", "freezer": HOW}: the supervisor lives on without a task
+    TASK_FINISHED  {"phase": "finished"}
+    TASK_KILLED    {"phase": "killed"}
+    TASK_FAILED    {"failure": CODE}, with "exit_status" or "signal" if a process ended. The
+                   message starts with "CODE:". "refused": true marks a task that was turned away
+                   by a supervisor which carries on as it was.
+
+Any other terminal update is sent when no process is left, and the supervisor exits once it is
+acknowledged. If the command dies while paused, the supervisor exits 1 without an update.
+
+Framework messages are JSON too. They may be lost, repeated or late:
+
+    {"type": "go", "task_id": T, "rank": N, "members": [ADDRESS], "env": {}}  ends the hold
+    {"type": "wait"}                 restarts the hold's clock
+    {"type": "pause", "task_id": T}  freezes the command, if T is the running task
+    {"type": "ping"}                 is answered by {"phase": PHASE, "task_id": current or last}
+
+Three variables, in the executor's environment or the task's `env`, tune the supervisor itself:
+OFFERWISE_CACHE_DIR, OFFERWISE_CACHE_MIB (0 turns the cache off) and OFFERWISE_FREEZER=signals.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+SUPERVISOR_FILE = "offerwise-supervisor.pyz"
+
+# -I and -S keep the job's PYTHON* variables and packages away from the supervisor.
+PYTHON_FLAGS = "-I -S -X utf8"
+BOOTSTRAP = (
+    "command -v python3 >/dev/null 2>&1 || "
+    "{ echo 'offerwise: python3 is missing: the supervisor needs Python 3.8 or later"
+    " on the PATH of the agent or the image' >&2; exit 127; }; "
+    "python3 -I -S -c 'import sys; sys.exit(sys.version_info < (3, 8))' || "
+    '{ echo "offerwise: python3 is too old or broken ($(python3 -V 2>&1)):'
+    ' the supervisor needs Python 3.8 or later" >&2; exit 127; }; '
+    f'exec python3 {PYTHON_FLAGS} "${{MESOS_SANDBOX:-.}}/{SUPERVISOR_FILE}"'
+)
+
+# The scheduler serves a staged file at STAGED_PREFIX + "TOKEN/SHA256/NAME".
+STAGED_PREFIX = "/offerwise-staged/"
+SCHEMES = ("http", "https", "ftp", "file")
+# Nothing that is fetched may replace these in the sandbox.
+RESERVED_NAMES = ("stdout", "stderr", SUPERVISOR_FILE)
+
+
+class Download(NamedTuple):
+    url: str
+    name: str
+    sha256: str | None = None
+    executable: bool = False
+    folder: bool = False
+
+
+class Start(NamedTuple):
+    command: list[str]
+    env: dict[str, str]
+    fetch: list[Download]
+    init: list[str]
+    hold_seconds: float | None
+    grace_seconds: float
+    secret_names: list[str]
+
+
+class Outcome(NamedTuple):
+    """One status update."""
+
+    state: str
+    message: str
+    data: dict[str, Any]
+
+
+def failure(code: str, why: str, **details: Any) -> Outcome:
+    return Outcome("TASK_FAILED", f"{code}: {why}", {"failure": code, **details})
+
+
+def is_file_name(name: str) -> bool:
+    """Whether a download may be saved in the sandbox under this name."""
+    return name not in ("", ".", "..", *RESERVED_NAMES) and not {"/", "\0"} & set(name)
+
+
+def read_start(data: dict[str, Any]) -> Start:
+    """Raises KeyError, TypeError, ValueError or AttributeError if `data` is malformed."""
+    if data["action"] != "start" or not data["command"]:
+        raise ValueError("not a start with a command")
+    hold = data.get("hold_seconds")
+    return Start(
+        command=[str(word) for word in data["command"]],
+        env={name: str(value) for name, value in data.get("env", {}).items()},
+        fetch=[
+            Download(**{field: entry[field] for field in Download._fields if field in entry})
+            for entry in data.get("fetch", [])
+        ],
+        init=[str(line) for line in data.get("init", [])],
+        hold_seconds=None if hold is None else float(hold),
+        grace_seconds=float(data.get("grace_seconds", 3)),
+        secret_names=list(data.get("secret_names", [])),
+    )
