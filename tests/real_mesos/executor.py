@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from contextlib import closing, suppress
 
 IDS = {
@@ -146,7 +147,7 @@ class Executor:
             self.exit()
 
     def update(self, state, message=None):
-        token = base64.b64encode(os.urandom(16)).decode()
+        token = base64.b64encode(uuid.uuid4().bytes).decode()
         status = {
             "task_id": self.task["task_id"],
             "executor_id": IDS["executor_id"],
