@@ -50,6 +50,7 @@ def read_resource(message: Message) -> Resource:
         role,
         dynamic=dynamic,
         principal=reservation.get("principal"),
+        labelled=bool(reservation.get("labels")),
         refined=len(stack or ()) > 1,
         volume="persistence" in disk,
         indivisible=disk.get("source", {}).get("type") in _INDIVISIBLE,

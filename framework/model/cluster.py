@@ -9,11 +9,13 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from framework.model.resources import UNRESERVED, Amounts, Attribute, Resource, Window
+from framework.model.resources import UNRESERVED, Amounts, Attribute, Offer, Resource, Window
 
 FRAMEWORK_LABEL = "offerwise"  # On our frameworks. Its value is our version.
 GROUP_LABEL = "offerwise.group"
 EXECUTOR_LABEL = "offerwise.executor"
+
+HIDDEN_ROLE = "(hidden role)"  # Holds the reservations that ACLs keep from us. No role's name.
 
 ENDED_STATES = frozenset(
     f"TASK_{state}"
@@ -27,6 +29,7 @@ Resources = tuple[Resource, ...]
 Scalars = Mapping[str, float]
 # Alternatives, of which one must be met in full: `cpus:0.01|mem:32` has two.
 Minimums = tuple[Scalars, ...]
+DEFAULT_MINIMUMS: Minimums = ({"cpus": 0.01}, {"mem": 32.0})
 
 Source = Literal[
     "master", "state", "slaves", "summary", "v1_state", "v1_agents", "offers", "hosts", "journal"
@@ -48,6 +51,7 @@ class Agent(Struct, frozen=True, gc=False, omit_defaults=True):
     drain: str | None = None  # `DRAINING` or `DRAINED`.
     capabilities: frozenset[str] | None = None
     region: str | None = None
+    zone: str | None = None
     maintenance: Window | None = None
     version: str | None = None
 
@@ -184,7 +188,7 @@ class Flags(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     allocation_interval: float = 1
     offer_timeout: float | None = None
-    minimums: Minimums = ()  # --min_allocatable_resources.
+    minimums: Minimums = DEFAULT_MINIMUMS  # --min_allocatable_resources.
     filter_gpu_resources: bool = True
     whitelist: str | None = None  # The file's path. Its content is not published.
     roles: tuple[str, ...] | None = None
@@ -214,6 +218,8 @@ class Cluster(Struct, frozen=True, kw_only=True, omit_defaults=True):
     elected: float | None = None
 
     agents: tuple[Agent, ...] = ()
+    # Where the source is offers, they stand as they are. `agents` then holds their sums.
+    offers: tuple[Offer, ...] | None = None
     absent_agents: tuple[AbsentAgent, ...] = ()
     unreachable_agents: int | None = None
     # False where the source does not say which reservation a task uses. Sums are still exact.

@@ -1,0 +1,122 @@
+"""Sums and differences of resource lists. Entries combine only if they are of one kind."""
+
+from collections.abc import Hashable, Iterable
+
+from msgspec.structs import replace
+
+from framework.model.cluster import Resources
+from framework.model.resources import UNRESERVED, Ranges, Resource, fixed
+
+
+def kind(resource: Resource) -> Hashable:
+    """All that sets a resource apart but its value."""
+    return (
+        resource.name,
+        resource.role,
+        resource.dynamic,
+        resource.principal,
+        resource.labelled,
+        resource.refined,
+        resource.volume,
+        resource.indivisible,
+        resource.revocable,
+        resource.shared,
+    )
+
+
+def quantity(resource: Resource) -> float:
+    """A scalar's amount, or how many numbers the ranges hold."""
+    return resource.amount or sum(end - begin + 1 for begin, end in resource.ranges)
+
+
+def quantities(resources: Iterable[Resource]) -> dict[str, float]:
+    sums: dict[str, float] = {}
+    for resource in resources:
+        sums[resource.name] = fixed(sums.get(resource.name, 0) + quantity(resource))
+    return sums
+
+
+def unreserved_scalars(resources: Iterable[Resource]) -> dict[str, float]:
+    """The part that quota trims."""
+    return quantities(
+        resource
+        for resource in resources
+        if resource.amount and resource.role == UNRESERVED and not resource.revocable
+    )
+
+
+def add(*lists: Iterable[Resource]) -> Resources:
+    """One entry for each kind, in the order first seen. Volumes and whole disks stay apart."""
+    sums: dict[Hashable, Resource] = {}
+    for resources in lists:
+        for resource in resources:
+            key = len(sums) if resource.volume or resource.indivisible else kind(resource)
+            if (known := sums.get(key)) is None:
+                sums[key] = resource
+            else:
+                amount = fixed(known.amount + resource.amount)
+                sums[key] = replace(
+                    known, amount=amount, ranges=_union(known.ranges, resource.ranges)
+                )
+    return tuple(sums.values())
+
+
+def subtract(resources: Resources, taken: Iterable[Resource]) -> Resources:
+    """What is left, never below nothing. If nothing was taken, the very same tuple."""
+    left: list[Resource | None] = list(resources)
+    changed = False
+    for part in taken:
+        if not part.shared:  # A shared volume can be offered while it is in use.
+            changed |= _take(left, part)
+    return tuple(filter(None, left)) if changed else resources
+
+
+def overlap(first: Ranges, second: Ranges) -> Ranges:
+    return _difference(first, _difference(first, second))
+
+
+def _take(left: list[Resource | None], part: Resource) -> bool:
+    if (part.volume or part.indivisible) and part in left:
+        left[left.index(part)] = None
+        return True
+    name, wanted, owed, changed = part.name, kind(part), part.amount, False
+    for index, resource in enumerate(left):
+        if resource is None or resource.name != name or kind(resource) != wanted:
+            continue
+        if part.ranges:
+            ranges = _difference(resource.ranges, part.ranges)
+            left[index] = replace(resource, ranges=ranges) if ranges else None
+            changed |= ranges != resource.ranges
+        elif owed > 0:
+            amount = fixed(resource.amount - owed)
+            left[index] = replace(resource, amount=amount) if amount > 0 else None
+            owed, changed = -amount, True
+            if owed <= 0:
+                break
+    return changed
+
+
+def _union(first: Ranges, second: Ranges) -> Ranges:
+    merged: list[tuple[int, int]] = []
+    for begin, end in sorted(first + second):
+        if merged and begin <= merged[-1][1] + 1:
+            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+        else:
+            merged.append((begin, end))
+    return tuple(merged)
+
+
+def _difference(ranges: Ranges, cuts: Ranges) -> Ranges:
+    """Both must be sorted."""
+    kept = []
+    for begin, end in ranges:
+        for cut_begin, cut_end in cuts:
+            if cut_begin > end:
+                break
+            if cut_end >= begin:
+                if cut_begin > begin:
+                    kept.append((begin, cut_begin - 1))
+                begin = cut_end + 1
+        if begin <= end:
+            kept.append((begin, end))
+    return tuple(kept)
