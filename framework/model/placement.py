@@ -17,6 +17,7 @@ class Reason(Struct, frozen=True, gc=False, omit_defaults=True):
     needed: float | str | None
     offered: float | str | None
     group: str = "main"
+    subject: str | None = None  # The resource or attribute, where the code does not say.
 
 
 class Held(Struct, frozen=True, gc=False):

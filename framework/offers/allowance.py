@@ -1,0 +1,39 @@
+"""What a role may still take of one quota or headroom budget, as a placement goes on."""
+
+from collections.abc import Iterable
+from math import inf
+
+from framework.model.placement import Budget, Reason, Share
+from framework.model.resources import UNRESERVED, fixed
+from framework.offers.demand import Demand
+from framework.offers.pool import Pool
+from framework.offers.predicates import Check
+
+
+class Allowance:
+    """Reserved resources are free of it: Mesos counted them when they were reserved."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._code = budget.code
+        self._left = dict(budget.amounts)
+
+    def most(self, name: str, pool: Pool) -> float:
+        return fixed(max(0, self._left.get(name, inf)) + pool.reserved(name))
+
+    def check_for(self, demand: Demand) -> Check:
+        group = demand.group
+        needs = {"cpus": demand.cpus, "mem": demand.mem, "disk": group.disk, "gpus": group.gpus}
+        limited = [(name, needed) for name, needed in needs.items() if name in self._left]
+
+        def check(pool: Pool) -> Reason | None:
+            for name, needed in limited:
+                if needed > self._left[name] and needed > (most := self.most(name, pool)):
+                    return demand.reason(self._code, needed, most, name)
+            return None
+
+        return check
+
+    def charge(self, shares: Iterable[Share]) -> None:
+        for resource, amount in shares:
+            if resource.role == UNRESERVED and resource.name in self._left:
+                self._left[resource.name] = fixed(self._left[resource.name] - amount)

@@ -1,0 +1,96 @@
+"""Whether a host meets a constraint: Spark's `name:v1,v2`, or one of Marathon's operators."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+
+from framework.model.job import Constraint
+from framework.model.resources import Attribute
+
+# The operators whose answer depends on where the group's other executors are.
+RELATIVE = frozenset({"UNIQUE", "CLUSTER", "GROUP_BY", "MAX_PER"})
+HOSTNAME = "hostname"
+
+
+def find(name: str, attributes: tuple[Attribute, ...]) -> Attribute | None:
+    """The last attribute of that name, as Spark reads a repeated one."""
+    for attribute in reversed(attributes):
+        if attribute.name == name:
+            return attribute
+    return None
+
+
+def value_of(name: str, hostname: str, attributes: tuple[Attribute, ...]) -> str | None:
+    attribute = find(name, attributes)
+    if attribute is None:
+        return hostname if name in (HOSTNAME, "@hostname") else None
+    return attribute.value
+
+
+def as_number(text: str) -> float | None:
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def meets(
+    constraint: Constraint,
+    hostname: str,
+    attributes: tuple[Attribute, ...],
+    placed: Counter[str],
+    *,
+    literal: bool,
+) -> bool:
+    """`placed` counts the group's executors by their hosts' value of the attribute."""
+    if constraint.operator == "SPARK":
+        attribute = find(constraint.attribute, attributes)
+        if attribute is None and constraint.attribute == HOSTNAME and not literal:
+            attribute = Attribute(HOSTNAME, hostname)
+        return attribute is not None and _meets_spark(constraint.values, attribute, literal)
+    value = value_of(constraint.attribute, hostname, attributes)
+    if value is None:
+        return constraint.operator == "UNLIKE"
+    operand = constraint.values[0] if constraint.values else ""
+    return _MARATHON[constraint.operator](value, operand, placed)
+
+
+def _meets_spark(wanted: tuple[str, ...], attribute: Attribute, literal: bool) -> bool:
+    if not wanted:
+        return True
+    if attribute.kind == "text":
+        return attribute.value in wanted
+    if attribute.kind == "set":
+        return set(wanted) <= {item.strip() for item in attribute.value.strip("{}").split(",")}
+    numbers = [number for number in map(as_number, wanted) if number is not None]
+    if attribute.kind == "scalar":
+        return any(number <= float(attribute.value) for number in numbers)
+    ranges = [] if literal else re.findall(r"(\d+)-(\d+)", attribute.value)
+    return any(int(first) <= number <= int(last) for first, last in ranges for number in numbers)
+
+
+def _is(value: str, operand: str, _placed: Counter[str]) -> bool:
+    number = as_number(value)
+    return value == operand or (number is not None and number == as_number(operand))
+
+
+def _cluster(value: str, operand: str, placed: Counter[str]) -> bool:
+    return _is(value, operand, placed) if operand else not placed or value in placed
+
+
+def _group_by(value: str, operand: str, placed: Counter[str]) -> bool:
+    """A new value always passes; a used one once enough are in use, and it has the fewest."""
+    if value not in placed:
+        return True
+    return len(placed) >= int(operand or 1) and placed[value] == min(placed.values())
+
+
+_MARATHON: dict[str, Callable[[str, str, Counter[str]], bool]] = {
+    "UNIQUE": lambda value, _, placed: value not in placed,
+    "CLUSTER": _cluster,
+    "GROUP_BY": _group_by,
+    "LIKE": lambda value, pattern, _: re.fullmatch(pattern, value) is not None,
+    "UNLIKE": lambda value, pattern, _: re.fullmatch(pattern, value) is None,
+    "MAX_PER": lambda value, most, placed: placed[value] < int(most),
+    "IS": _is,
+}

@@ -1,0 +1,53 @@
+"""How much one executor of a group needs under a policy."""
+
+from framework.model.job import Group
+from framework.model.policy import Policy
+from framework.model.resources import fixed
+
+
+def memory_needed(group: Group, policy: Policy) -> float:
+    """The heap, its overhead and any worker process beside it, in MiB."""
+    heap, given = group.memory, group.overhead
+    factor = policy.overhead_factor if given.factor is None else given.factor
+    minimum = policy.overhead_minimum if given.minimum is None else given.minimum
+    needed: float
+    if policy.overhead_formula == "none":
+        needed = heap
+    elif policy.overhead_formula == "larger":
+        needed = max(heap + (minimum if given.fixed is None else given.fixed), (1 + factor) * heap)
+    elif given.fixed is not None:
+        needed = heap + given.fixed
+    else:
+        # A binary product, truncated, as in Spark: 0.29 * 12800 is 3711.
+        needed = heap + int(max(factor * heap, minimum))
+    return fixed(needed + group.worker_memory)
+
+
+def own_cpus(group: Group, policy: Policy) -> float:
+    """What a fine-grained executor holds for itself, beside its tasks' cpus."""
+    if policy.fine_grained == "one_task":
+        return group.task_cpus
+    return group.executor_own_cpus if policy.fine_grained == "executor_cores" else 0
+
+
+def cpus_needed(group: Group, policy: Policy) -> float:
+    """The fewest cpus on which an executor starts."""
+    if policy.fine_grained:
+        return fixed(own_cpus(group, policy) + group.task_cpus)
+    return 1 if group.cores is None else group.cores
+
+
+def executor_limit(group: Group) -> int | None:
+    """The count, held within the group's bounds. None where only cores or room limit it."""
+    if group.count is None:
+        return group.max_executors
+    count = max(group.count, group.min_executors)
+    return count if group.max_executors is None else min(count, group.max_executors)
+
+
+def executors_wanted(group: Group, policy: Policy) -> int | None:
+    """The target in executors. None if it has no bound, or depends on the hosts' sizes."""
+    limits = [executor_limit(group)]
+    if group.max_cores is not None and group.cores is not None and not policy.fine_grained:
+        limits.append(int(fixed(group.max_cores / group.cores)))
+    return min((limit for limit in limits if limit is not None), default=None)
