@@ -1,0 +1,71 @@
+"""Calls that must take effect: each is repeated until the books show that it has."""
+
+from collections.abc import Iterable, Iterator
+
+from framework.model.executors import Executor
+from framework.model.intents import Call, Kill, Shutdown, Teardown, Tell
+from framework.scheduler.books import Books
+
+REPEAT_AFTER = 3.0
+# Beyond the grace period. TEARDOWN then ends whatever has not answered.
+STOP_PATIENCE = 10.0
+
+
+class Orders:
+    def __init__(self, books: Books) -> None:
+        self._books = books
+        self._sent_at: dict[tuple[str, str], float] = {}
+        self._stopping_since: float | None = None
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._sent_at)
+
+    def restart(self) -> None:
+        self._sent_at = {}
+
+    def settle(self, strays: Iterable[Kill]) -> None:
+        now, sent_at = self._books.now, {}
+        for key, call in self._standing_orders(strays):
+            at = self._sent_at.get(key)
+            if at is None or now - at >= REPEAT_AFTER:
+                self._books.ask(call)
+                at = now
+            sent_at[key] = at
+        self._sent_at = sent_at
+
+    def _standing_orders(self, strays: Iterable[Kill]) -> Iterator[tuple[tuple[str, str], Call]]:
+        for kill in strays:
+            yield (kill.task_id, "kill"), kill
+        for executor in self._books.alive.values():
+            if order := self._order_for(executor):
+                yield (executor.task_id, order[0]), order[1]
+        if self._books.stopping and self._ready_to_leave():
+            yield ("", "teardown"), Teardown()
+
+    def _order_for(self, executor: Executor) -> tuple[str, Call] | None:
+        def tell(kind: str, **fields: object) -> tuple[str, Call]:
+            message = {"type": kind, "task_id": executor.task_id, **fields}
+            return kind, Tell(executor.id, executor.agent_id, message)
+
+        if executor.ending and executor.has_task:
+            return "kill", Kill(executor.task_id, executor.agent_id)
+        if executor.ending:
+            return "shutdown", Shutdown(executor.id, executor.agent_id)
+        if executor.state == "running" and executor.pause:
+            return tell("pause")
+        if executor.state != "holding":
+            return None
+        if executor.rank is None:
+            return tell("wait")
+        hosts = [host for _, host in self._books.ledger.roster or ()]
+        return tell("go", rank=executor.rank, members=hosts)
+
+    def _ready_to_leave(self) -> bool:
+        books = self._books
+        if self._stopping_since is None:
+            self._stopping_since = books.now
+        waited = books.now - self._stopping_since
+        return waited > books.submitted.grace_period + STOP_PATIENCE or all(
+            executor.doubted_since is not None for executor in books.alive.values()
+        )
