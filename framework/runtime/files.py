@@ -26,6 +26,7 @@ from framework.supervisor.protocol import (
     SUPERVISOR_FILE,
     Download,
     is_file_name,
+    shown,
 )
 
 __all__ = ["BOOTSTRAP", "SUPERVISOR_FILE", "FileServer", "build_supervisor"]
@@ -103,13 +104,12 @@ def _remote(fetch: Fetch) -> Download:
         url = urlsplit(fetch.source)
     except ValueError:
         raise BadInput("cannot fetch a URL whose host is malformed") from None
-    shown = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}" if url.scheme else url.path
     if url.scheme not in SCHEMES:
         raise BadInput(
-            f"cannot fetch {shown}: give a local path or a URL with {', '.join(SCHEMES)};"
+            f"cannot fetch {shown(fetch.source)}: give a local path or a URL with {', '.join(SCHEMES)};"
             " fetch anything else with --init"
         )
-    name = _checked(unquote(url.path.rpartition("/")[2]), shown)
+    name = _checked(unquote(url.path.rpartition("/")[2]), shown(fetch.source))
     return Download(fetch.source, name, fetch.sha256.lower() if fetch.sha256 else None)
 
 

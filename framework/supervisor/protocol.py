@@ -34,12 +34,18 @@ Framework messages are JSON too. They may be lost, repeated or late:
     {"type": "ping"}                 is answered by {"phase": PHASE, "task_id": current or last}
 
 Three variables, in the executor's environment or the task's `env`, tune the supervisor itself:
-OFFERWISE_CACHE_DIR, OFFERWISE_CACHE_MIB (0 turns the cache off) and OFFERWISE_FREEZER=signals.
+
+    OFFERWISE_CACHE_DIR  where each user's cache folder is made; /var/tmp
+    OFFERWISE_CACHE_MIB  the cache's size; 2048, and 0 turns it off
+    OFFERWISE_FREEZER    cgroup2, cgroup1 or signals; by default the first of these that works
 """
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+import re
+from typing import Any, Dict, NamedTuple
+
+Json = Dict[str, Any]
 
 SUPERVISOR_FILE = "offerwise-supervisor.pyz"
 
@@ -85,7 +91,7 @@ class Outcome(NamedTuple):
 
     state: str
     message: str
-    data: dict[str, Any]
+    data: Json
 
 
 def failure(code: str, why: str, **details: Any) -> Outcome:
@@ -97,7 +103,15 @@ def is_file_name(name: str) -> bool:
     return name not in ("", ".", "..", *RESERVED_NAMES) and not {"/", "\0"} & set(name)
 
 
-def read_start(data: dict[str, Any]) -> Start:
+def shown(url: str) -> str:
+    """The URL without its user, password, query or staging token."""
+    # The second form is a password with an unescaped / ? or #: what follows its colon is no port.
+    login = r"[^/?#]*@|[^/:\[]*:(?!\d*(?:[/?#]|$)).*@"
+    public = re.split("[?#]", re.sub(rf"^(\w+://)(?:{login})", r"\1", url))[0]
+    return re.sub(f"{STAGED_PREFIX}[^/]*/[^/]*/", f"{STAGED_PREFIX}.../", public)
+
+
+def read_start(data: Json) -> Start:
     """Raises KeyError, TypeError, ValueError or AttributeError if `data` is malformed."""
     if data["action"] != "start" or not data["command"]:
         raise ValueError("not a start with a command")

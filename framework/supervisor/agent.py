@@ -1,0 +1,182 @@
+"""The connection to the Mesos agent (v1 executor API). It outlasts a restart of the agent.
+
+One thread subscribes and reads events; another sends, so the caller never waits on the network.
+Updates and tasks are kept until acknowledged, and shown to the agent at each subscription.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import os
+import random
+import re
+import threading
+import time
+from typing import Callable, Mapping
+
+from . import transport
+from .log import log
+from .protocol import Json, Outcome
+
+# Our own event: the agent is gone for good, or will not have us.
+ABANDONED = "ABANDONED"
+REFUSALS = (400, 401, 403)
+SECONDS = {
+    "ns": 1e-9,
+    "us": 1e-6,
+    "ms": 1e-3,
+    "secs": 1.0,
+    "mins": 60.0,
+    "hrs": 3600.0,
+    "days": 86400.0,
+    "weeks": 604800.0,
+}
+
+
+def duration(text: str | None, default: float) -> float:
+    """Seconds, from Mesos's way of writing them: 15mins, 2.5secs."""
+    match = re.fullmatch(rf"([\d.]+(?:e[+-]?\d+)?)({'|'.join(SECONDS)})", text or "")
+    return float(match[1]) * SECONDS[match[2]] if match else default
+
+
+def encode(data: Json) -> str:
+    return base64.b64encode(json.dumps(data).encode()).decode()
+
+
+def decode(text: str) -> Json:
+    data = json.loads(base64.b64decode(text))
+    if not isinstance(data, dict):
+        raise ValueError("not a JSON object")
+    return data
+
+
+class Agent:
+    def __init__(self, env: Mapping[str, str], deliver: Callable[[Json], None]) -> None:
+        self._env = env
+        self._deliver = deliver
+        self._ids = {
+            "framework_id": {"value": env["MESOS_FRAMEWORK_ID"]},
+            "executor_id": {"value": env["MESOS_EXECUTOR_ID"]},
+        }
+        # Without checkpoints a restarted agent has forgotten us, so there is nothing to wait for.
+        checkpoint = env.get("MESOS_CHECKPOINT") == "1"
+        self._patience = duration(env.get("MESOS_RECOVERY_TIMEOUT"), 900) if checkpoint else 0
+        # A restarted agent waits only this long for us: try several times within it.
+        self._backoff = min(duration(env.get("MESOS_SUBSCRIPTION_BACKOFF_MAX"), 2) / 4, 0.5)
+
+        self._changed = threading.Condition()
+        self._subscribed = False
+        self._tasks: dict[str, Json] = {}  # Launched, with no update acknowledged yet.
+        self._updates: dict[str, Json] = {}  # Not acknowledged yet, by uuid, oldest first.
+        self._unsent: list[Json] = []
+
+    def start(self) -> None:
+        for work in (self._stay_subscribed, self._send_calls):
+            threading.Thread(target=work, daemon=True).start()
+
+    def update(self, task_id: str, outcome: Outcome) -> None:
+        uuid = base64.b64encode(os.urandom(16)).decode()
+        status = {
+            "task_id": {"value": task_id},
+            "executor_id": self._ids["executor_id"],
+            "state": outcome.state,
+            "source": "SOURCE_EXECUTOR",
+            "message": outcome.message.encode(errors="replace").decode(),
+            "data": encode(outcome.data),
+            "timestamp": time.time(),
+            "uuid": uuid,
+        }
+        with self._changed:
+            self._updates[uuid] = {"status": status}
+            self._unsent.append({"type": "UPDATE", "update": {"status": status}})
+            self._changed.notify()
+
+    def message(self, data: Json) -> None:
+        with self._changed:
+            self._unsent.append({"type": "MESSAGE", "message": {"data": encode(data)}})
+            self._changed.notify()
+
+    def all_acknowledged(self) -> bool:
+        with self._changed:
+            return not self._updates
+
+    def _stay_subscribed(self) -> None:
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                self._listen()
+                why = "it closed the connection"
+            except _Refused as refusal:
+                why = str(refusal)
+                break
+            except transport.ERRORS as error:
+                why = str(error) or type(error).__name__
+            with self._changed:
+                was_subscribed, self._subscribed = self._subscribed, False
+            if was_subscribed:
+                log(f"lost the agent: {why}")
+                deadline = time.monotonic() + self._patience
+            if time.monotonic() >= deadline:
+                break
+            time.sleep(random.uniform(self._backoff / 2, self._backoff))
+        self._deliver({"type": ABANDONED, "why": why})
+
+    def _listen(self) -> None:
+        with self._changed:
+            subscribe = {
+                "unacknowledged_tasks": list(self._tasks.values()),
+                "unacknowledged_updates": list(self._updates.values()),
+            }
+            covered = len(self._unsent)
+        call = {**self._ids, "type": "SUBSCRIBE", "subscribe": subscribe}
+        with transport.post(self._env, call, streaming=True) as response:
+            if response.status != 200:
+                problem = _Refused if response.status in REFUSALS else OSError
+                raise problem(transport.complaint(response))
+            for event in transport.records(response):
+                with self._changed:
+                    self._note(event, covered)
+                self._deliver(event)
+
+    def _note(self, event: Json, covered: int) -> None:
+        kind = event.get("type")
+        if kind == "SUBSCRIBED":
+            del self._unsent[:covered]
+            self._subscribed = True
+            self._changed.notify()
+        elif kind == "LAUNCH":
+            task = event["launch"]["task"]
+            self._tasks[task["task_id"]["value"]] = task
+        elif kind == "ACKNOWLEDGED":
+            self._tasks.pop(event["acknowledged"]["task_id"]["value"], None)
+            self._updates.pop(event["acknowledged"]["uuid"], None)
+
+    def _send_calls(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._subscribed and self._unsent)
+                call = self._unsent[0]
+            if not self._try(call):
+                time.sleep(self._backoff)
+                continue
+            with self._changed:
+                if self._subscribed and self._unsent and self._unsent[0] is call:
+                    del self._unsent[0]
+
+    def _try(self, call: Json) -> bool:
+        """Whether the call is done with."""
+        try:
+            with transport.post(self._env, {**self._ids, **call}) as response:
+                if response.status != 400:
+                    return response.status < 300
+                log(f"the agent refused our {call['type']}: {transport.complaint(response)}")
+        except transport.ERRORS:
+            return False
+        with self._changed:  # It would never be acknowledged.
+            self._updates.pop(call.get("update", {}).get("status", {}).get("uuid"), None)
+        return True
+
+
+class _Refused(Exception):
+    """The agent does not know this executor, and never will."""

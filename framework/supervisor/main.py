@@ -1,0 +1,73 @@
+"""The zipapp's entry point, and the loop that feeds events to the lifecycle."""
+
+from __future__ import annotations
+
+import os
+import queue
+import signal
+import sys
+import traceback
+from pathlib import Path
+from typing import NoReturn
+
+from .agent import Agent
+from .freezer import Freezer
+from .keeper import SWEEP, Keeper, kill_everything, sweep
+from .lifecycle import Lifecycle
+from .log import log
+from .protocol import Json
+from .transport import TOKEN_VARIABLE
+
+REQUIRED = ("MESOS_AGENT_ENDPOINT", "MESOS_FRAMEWORK_ID", "MESOS_EXECUTOR_ID")
+# A signal wakes the loop at once, unless it lands on another thread. This bounds the delay then.
+TICK_SECONDS = 0.5
+
+
+def main() -> NoReturn:
+    if sys.argv[1:2] == [SWEEP]:
+        sweep(sys.argv[2])
+    env = _original_environment()
+    if missing := [name for name in REQUIRED if name not in env]:
+        sys.exit(f"offerwise: a Mesos agent starts the supervisor, and sets {', '.join(missing)}")
+    key = os.urandom(8).hex()
+    keeper = Keeper(key)
+    freezer = Freezer(key)
+    try:
+        os.chdir(env.get("MESOS_SANDBOX", "."))  # An image may have set another folder.
+        status = _supervise(env, keeper, freezer)
+    except Exception:
+        log(f"the supervisor failed:\n{traceback.format_exc()}")
+        status = 1
+    kill_everything(freezer)
+    keeper.exit(status)
+
+
+def _supervise(env: dict[str, str], keeper: Keeper, freezer: Freezer) -> int:
+    events: queue.SimpleQueue[Json] = queue.SimpleQueue()  # Safe to use in a signal handler.
+    signal.signal(signal.SIGCHLD, lambda *_: events.put({}))
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: events.put({"type": "SHUTDOWN"}))
+    agent = Agent(env, events.put)
+    inherited = {name: value for name, value in env.items() if name != TOKEN_VARIABLE}
+    lifecycle = Lifecycle(agent, freezer, inherited, wake=lambda: events.put({}))
+    agent.start()
+    while lifecycle.exit_status is None:
+        try:
+            event = events.get(timeout=min(TICK_SECONDS, lifecycle.seconds_to_deadline()))
+        except queue.Empty:
+            event = {}
+        if not keeper.alive():
+            log("the executor's first process died: killing the rest")
+            return 1
+        lifecycle.handle(event)
+    return lifecycle.exit_status
+
+
+def _original_environment() -> dict[str, str]:
+    """As the agent set it. Python adds LC_CTYPE to its own, which the command must not inherit."""
+    try:
+        entries = Path("/proc/self/environ").read_bytes().split(b"\0")
+    except OSError:
+        return dict(os.environ)
+    pairs = (os.fsdecode(entry).partition("=") for entry in entries)
+    return {name: value for name, _, value in pairs if name}

@@ -1,0 +1,37 @@
+"""Keeps the end of an init command's output, for the update that reports its failure."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+from typing import IO, Iterable
+
+KEPT_BYTES = 1 << 15
+QUOTED_CHARACTERS = 2000
+
+
+class Tail:
+    """Copies a pipe to our stdout for as long as anything writes to it."""
+
+    def __init__(self, pipe: IO[bytes]) -> None:
+        self._end = b""
+        self._thread = threading.Thread(target=self._copy, args=(pipe,), daemon=True)
+        self._thread.start()
+
+    def text(self, secrets: Iterable[str]) -> str:
+        """Call it once the writers are dead."""
+        self._thread.join(2)
+        text = self._end.decode(errors="replace")
+        # Before the cut, which could leave half a secret.
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
+            text = text.replace(secret, "***")
+        return text.strip()[-QUOTED_CHARACTERS:]
+
+    def _copy(self, pipe: IO[bytes]) -> None:
+        with pipe:
+            while chunk := os.read(pipe.fileno(), KEPT_BYTES):
+                self._end = (self._end + chunk)[-KEPT_BYTES:]
+                with contextlib.suppress(OSError):
+                    while chunk:
+                        chunk = chunk[os.write(1, chunk) :]
