@@ -10,7 +10,17 @@ from functools import cache
 from msgspec import Struct
 
 from framework.model.arithmetic import add, quantities, subtract
-from framework.model.cluster import Agent, Cluster, Flags, Framework, Minimums, Resources, may_use
+from framework.model.cluster import (
+    Agent,
+    Cluster,
+    Executor,
+    Flags,
+    Framework,
+    Minimums,
+    Resources,
+    Task,
+    may_use,
+)
 from framework.model.job import Job
 from framework.model.placement import Standing
 from framework.model.resources import UNRESERVED, Offer, Resource
@@ -96,14 +106,10 @@ class _Allocator:
         self.flags = cluster.flags or Flags()
         self.role, self.capabilities = asker.role, asker.capabilities
         self.framework = framework = asker.framework
-        self.own = _by_agent(
-            (holder.agent_id, holder.resources)
-            for holder in (
-                (*framework.tasks, *framework.executors)
-                if framework and not framework.completed
-                else ()
-            )
-        )
+        holders: list[Task | Executor] = []
+        if framework and not framework.completed:
+            holders = [*framework.tasks, *framework.executors]
+        self.own = _by_agent((holder.agent_id, holder.resources) for holder in holders)
 
     def in_use(self) -> Step:
         free = cache(subtract)

@@ -1,0 +1,210 @@
+"""Files given to `--state` and `--offers`: which kind each is, or what is wrong with it."""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+import msgspec
+from msgspec.structs import replace
+
+from framework.mesos.resources import read_offer
+from framework.mesos.state.decoding import (
+    MAX_BYTES,
+    MISSHAPEN,
+    AttributeMessage,
+    Document,
+    ResourceMessage,
+    Unavailability,
+    Value,
+    check_agent_count,
+    collector_paused,
+    decode,
+    part,
+    unwired,
+)
+from framework.mesos.state.made_up import cluster_of_offers
+from framework.mesos.state.snapshot import FORMAT_KEY, read_snapshot
+from framework.mesos.state.v0 import read_v0
+from framework.model.cluster import Cluster
+from framework.model.errors import BadInput
+
+_SAVE = "Save it with: curl -fL http://MASTER:5050/state > state.json"
+_KINDS = "/state, /slaves, /state-summary, GET_STATE, GET_AGENTS, a SUBSCRIBE stream or a snapshot"
+_CUT_OFF = "is cut off: its JSON ends too soon. Save it again."
+_JSON_START = re.compile(rb"\s*(?:[\[{]|[0-9]+\s+\{|[0-9]*\s*\Z)")
+_NOT_JSON = (
+    (rb"\s*<", f"is an HTML page, such as a login page or a proxy's error, and not JSON. {_SAVE}"),
+    (rb"HTTP/", f"starts with HTTP headers, which `curl -i` adds. {_SAVE}"),
+    (rb"\x1f\x8b|PK\x03\x04|BZh|\xfd7zXZ|\(\xb5/\xfd", "is compressed. Unpack it first."),
+)
+
+
+class _Address(TypedDict, total=False):
+    hostname: str
+    ip: str
+    port: int
+
+
+class _Url(TypedDict):
+    address: _Address
+
+
+class _OfferMessage(TypedDict):
+    id: Value[str]
+    hostname: str
+    agent_id: NotRequired[Value[str]]
+    slave_id: NotRequired[Value[str]]
+    resources: NotRequired[list[ResourceMessage]]
+    attributes: NotRequired[list[AttributeMessage]]
+    unavailability: NotRequired[Unavailability]
+    url: NotRequired[_Url]
+
+
+def read_state_file(path: Path) -> Cluster:
+    with _faults_named(path, "a Mesos master's state"):
+        cluster = read_state(_content(path))
+    return replace(cluster, origin=cluster.origin or str(path), time=_time_of(cluster))
+
+
+def read_offers_file(path: Path) -> Cluster:
+    with _faults_named(path, "a list of Mesos offers"):
+        data: Any = _content(path)
+        while bytes(data).lstrip()[:1] == b"{":  # A whole OFFERS event has them two levels down.
+            document = decode(data, Document)
+            if "offers" not in document:
+                raise BadInput("is not a list of offers. A master's state goes with --state.")
+            data = document["offers"]
+        offers = [read_offer(message) for message in decode(data, list[_OfferMessage])]
+        if len({offer.id for offer in offers}) < len(offers):
+            raise ValueError("two offers have the same id")
+        offers = [replace(offer, resources=unwired(offer.resources)) for offer in offers]
+        cluster = cluster_of_offers(offers, "offers", str(path))
+        check_agent_count(len(cluster.agents))
+    return cluster
+
+
+def read_state(data: bytes) -> Cluster:
+    """From any kind of state. The message of a BadInput goes on from the name of its source."""
+    start = data[:4096].lstrip()[:1]
+    if start == b"[":
+        raise BadInput(f"is a JSON list, and not {_KINDS}. A list of offers goes with --offers.")
+    if start.isdigit():
+        return _read_stream(data)
+    try:
+        document: Document = decode(data, Document)
+    except msgspec.DecodeError as error:
+        if "trailing characters" in str(error) and b"SUBSCRIBED" in data:
+            return _read_stream(data)
+        raise
+    if "slaves" in document:
+        _check_is_leader(document)
+        return read_v0(document)
+    if FORMAT_KEY in document:
+        return read_snapshot(document)
+    if "subscribed" in document:
+        return _read_stream(data)
+    if not document.keys().isdisjoint({"get_state", "get_agents"}):
+        return _read_v1(document)
+    if "master_hostname" in document or "slave" in (part(document, "pid", str) or ""):
+        raise BadInput(f"is an agent's /state, and not the master's. {_SAVE}")
+    raise BadInput(f"is JSON, but lists no agents: it is none of {_KINDS}.")
+
+
+def _read_v1(document: Document) -> Cluster:
+    from framework.mesos.state.v1 import read_v1
+    from framework.mesos.state.v1_messages import Agents, State
+
+    if "get_state" not in document:
+        agents = read_v1(State(part(document, "get_agents", Agents) or Agents()))
+        return replace(agents, source="v1_agents", frameworks=None)
+    if b'"launched_tasks"' in (whole := bytes(document["get_state"])) or (
+        b'"get_agents"' not in whole
+    ):
+        raise BadInput("lists no agents: it looks like an agent's GET_STATE, not the master's.")
+    return read_v1(part(document, "get_state", State))
+
+
+def _read_stream(data: bytes) -> Cluster:
+    from framework.mesos.state.stream import read_stream
+
+    return read_stream(data)
+
+
+def _check_is_leader(document: Document) -> None:
+    """Before Mesos 1.0, a master that was not leading answered with an empty state."""
+    leader, pid = part(document, "leader", str), part(document, "pid", str)
+    if leader and pid and leader != pid and not part(document, "slaves", list[msgspec.Raw]):
+        raise BadInput(f"is from a master that was not leading. Save the state of {leader}.")
+
+
+def _time_of(cluster: Cluster) -> float | None:
+    times = [cluster.elected]
+    for framework in cluster.frameworks or ():
+        times += (framework.registered, framework.reregistered, framework.unregistered)
+        times += [task.updated for task in (*framework.tasks, *framework.past_tasks[-1:])]
+    return cluster.time or max(filter(None, times), default=None)
+
+
+def _content(path: Path) -> bytes:
+    """The file as UTF-8. It may be a pipe."""
+    too_large = BadInput(f"is larger than the limit of {MAX_BYTES >> 30} GiB.")
+    with path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise too_large
+        head = file.peek(4096)
+        encoding = json.detect_encoding(head)
+        if not _JSON_START.match(text := head.decode(encoding, "ignore").encode()):
+            causes = (
+                why for sign, why in _NOT_JSON if re.match(sign, head) or re.match(sign, text)
+            )
+            raise BadInput(next(causes, "is not JSON."))
+        chunks, size = [], 0
+        while chunk := file.read(1 << 26):
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_BYTES:
+                raise too_large
+    data = b"".join(chunks)
+    if encoding != "utf-8":
+        data = data.decode(encoding).encode()
+    if not data or data.isspace():
+        raise BadInput(f"is empty, as is the answer of a master that is not leading. {_SAVE}")
+    return data
+
+
+@contextmanager
+def _faults_named(path: Path, expected: str) -> Iterator[None]:
+    """Whatever goes wrong while reading becomes one sentence about the file."""
+    try:
+        with collector_paused():
+            yield
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except (BadInput, RecursionError, msgspec.DecodeError, *MISSHAPEN) as error:
+        raise BadInput(f"{path} {_fault(error, expected)}") from None
+
+
+def _fault(error: Exception, expected: str) -> str:
+    match error:
+        case BadInput():
+            return str(error)
+        case UnicodeDecodeError(reason="truncated data" | "unexpected end of data"):
+            return _CUT_OFF
+        case UnicodeDecodeError():
+            return "is not UTF-8 text. Save it again as UTF-8."
+        case RecursionError():
+            return f"is not {expected}: it is nested too deeply."
+        case KeyError():
+            return (
+                f"is not {expected}: the field {str(error).replace('slave', 'agent')} is missing."
+            )
+        case json.JSONDecodeError():
+            cut = "\n" not in error.doc[error.pos :].rstrip()
+            return _CUT_OFF if cut else f"is not valid JSON: {error}."
+        case msgspec.DecodeError() if not isinstance(error, msgspec.ValidationError):
+            cause = str(error).removeprefix("JSON is malformed: ")
+            return _CUT_OFF if "truncated" in cause else f"is not valid JSON: {cause}."
+    return f"is not {expected}: {error}."
