@@ -106,8 +106,8 @@ def _remote(fetch: Fetch) -> Download:
         raise BadInput("cannot fetch a URL whose host is malformed") from None
     if url.scheme not in SCHEMES:
         raise BadInput(
-            f"cannot fetch {shown(fetch.source)}: give a local path or a URL with {', '.join(SCHEMES)};"
-            " fetch anything else with --init"
+            f"cannot fetch {shown(fetch.source)}: give a local path or a URL with"
+            f" {', '.join(SCHEMES)}; fetch anything else with --init"
         )
     name = _checked(unquote(url.path.rpartition("/")[2]), shown(fetch.source))
     return Download(fetch.source, name, fetch.sha256.lower() if fetch.sha256 else None)

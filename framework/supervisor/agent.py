@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import base64
 import json
-import os
 import random
 import re
 import threading
 import time
 from typing import Callable, Mapping
+from uuid import uuid4
 
 from . import transport
 from .log import log
@@ -76,7 +76,7 @@ class Agent:
             threading.Thread(target=work, daemon=True).start()
 
     def update(self, task_id: str, outcome: Outcome) -> None:
-        uuid = base64.b64encode(os.urandom(16)).decode()
+        uuid = base64.b64encode(uuid4().bytes).decode()
         status = {
             "task_id": {"value": task_id},
             "executor_id": self._ids["executor_id"],
@@ -170,11 +170,11 @@ class Agent:
             with transport.post(self._env, {**self._ids, **call}) as response:
                 if response.status != 400:
                     return response.status < 300
-                log(f"the agent refused our {call['type']}: {transport.complaint(response)}")
+                why = f"it refused our {call['type']}: {transport.complaint(response)}"
         except transport.ERRORS:
             return False
-        with self._changed:  # It would never be acknowledged.
-            self._updates.pop(call.get("update", {}).get("status", {}).get("uuid"), None)
+        # Better to end than to run on in a state that the scheduler will never hear of.
+        self._deliver({"type": ABANDONED, "why": why})
         return True
 
 

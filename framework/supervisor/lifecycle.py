@@ -126,7 +126,7 @@ class Lifecycle:
 
     def _on_abandoned(self, event: Json) -> None:
         self._failed = True
-        self._shut_down(f"the agent is gone: {event['why']}", 0)
+        self._shut_down(f"giving up on the agent: {event['why']}", 0)
 
     def _on_message(self, event: Json) -> None:
         try:
