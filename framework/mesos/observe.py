@@ -84,7 +84,7 @@ class _Observer:
         if later is not None:
             cluster = combined(first, later, apart=apart)
         elif apart:
-            self._note("offers that stay unanswered", "there was no second sample of the state")
+            self._note("offers that stay unanswered", "there was no second sample of the state.")
         if self._master.url != leader:
             earlier = None  # A new leader counts from zero.
         cluster = _enriched(self._with_whole_agents(cluster), small, earlier)
@@ -112,7 +112,7 @@ class _Observer:
         if cluster is None and getattr(self._errors[-1], "status", None) == 404:
             cluster = self._try(what, "/state.json", read_state)  # Its name before Mesos 0.25.
         if cluster is not None and cluster.flags is None:
-            self._note("the master's flags", "the master leaves them out", forbidden=True)
+            self._note("the master's flags", "the master leaves them out.", forbidden=True)
             return replace(cluster, authorization=True)
         return cluster
 
@@ -188,7 +188,9 @@ class _Observer:
             raise _Unreadable(f"{where} is not what a Mesos master sends: {cause}.") from None
 
     def _note(self, what: str, why: str, *, forbidden: bool = False) -> None:
-        self._unchecked[what] = Unchecked(what, why.removeprefix(f"{self._master.url} "), forbidden)
+        self._unchecked[what] = Unchecked(
+            what, why.replace(f"{self._master.url} answered", "the master answered"), forbidden
+        )
 
 
 class _Unreadable(BadInput):

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from framework.mesos.state.decoding import unwired
 from framework.model.arithmetic import add
 from framework.model.cluster import Agent, Cluster, Source
@@ -13,6 +15,7 @@ _DISK = Resource("disk", float(1 << 20))
 
 
 def cluster_of_offers(offers: Sequence[Offer], source: Source, origin: str) -> Cluster:
+    offers = [replace(offer, resources=unwired(offer.resources)) for offer in offers]
     by_agent: dict[str, list[Offer]] = {}
     for offer in offers:
         by_agent.setdefault(offer.agent_id, []).append(offer)
@@ -20,7 +23,7 @@ def cluster_of_offers(offers: Sequence[Offer], source: Source, origin: str) -> C
         Agent(
             agent_id,
             first.hostname,
-            add(*(unwired(offer.resources) for offer in (first, *others))),
+            add(*(offer.resources for offer in (first, *others))),
             attributes=first.attributes,
             address=first.address,
             maintenance=first.maintenance,

@@ -24,7 +24,6 @@ from framework.mesos.state.decoding import (
     collector_paused,
     decode,
     part,
-    unwired,
 )
 from framework.mesos.state.made_up import cluster_of_offers
 from framework.mesos.state.snapshot import FORMAT_KEY, read_snapshot
@@ -81,7 +80,6 @@ def read_offers_file(path: Path) -> Cluster:
         offers = [read_offer(message) for message in decode(data, list[_OfferMessage])]
         if len({offer.id for offer in offers}) < len(offers):
             raise ValueError("two offers have the same id")
-        offers = [replace(offer, resources=unwired(offer.resources)) for offer in offers]
         cluster = cluster_of_offers(offers, "offers", str(path))
         check_agent_count(len(cluster.agents))
     return cluster

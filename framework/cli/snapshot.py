@@ -1,0 +1,56 @@
+"""`offerwise snapshot`."""
+
+from pathlib import Path
+
+import click
+
+from framework.cli.cluster_options import MASTER_HELP
+from framework.cli.job_options import access_options
+from framework.cli.output import json_option, print_json, warn
+from framework.config import JobRequest, load_access
+from framework.wording.text import counted, plain
+
+
+@click.command()
+@click.option("--master", metavar="URL", help=MASTER_HELP)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    required=True,
+    help="The file to write.",
+)
+@access_options
+@json_option
+def snapshot(master: str | None, output: Path, request: JobRequest, as_json: bool) -> None:
+    """Save all that `why` reads of a cluster, for --state.
+
+    Credentials, commands, environments, labels and sandbox output are left out, so the file can go
+    to whoever helps you.
+
+    \b
+    Example:
+      offerwise snapshot --master mesos1:5050 -o cluster.json
+      offerwise why --state cluster.json --framework nibbler
+    """
+    from framework.mesos.observe import observe
+    from framework.mesos.state.snapshot import encode_snapshot, write_whole
+
+    cluster = observe(load_access(request, master))
+    write_whole(output, encode_snapshot(cluster))
+    for gap in cluster.unchecked:
+        warn(f"Could not read {gap.what}: {gap.why}")
+    agents, frameworks = len(cluster.agents), len(cluster.live_frameworks)
+    if as_json:
+        print_json(
+            {
+                "file": str(output),
+                "agents": agents,
+                "frameworks": frameworks,
+                "unchecked": cluster.unchecked,
+            }
+        )
+    else:
+        saved = f"{counted(agents, 'agent')} and {counted(frameworks, 'framework')}"
+        click.echo(plain(f"Saved {saved} of {cluster.origin} in {output}."), err=True)
