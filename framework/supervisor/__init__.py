@@ -1,11 +1,14 @@
 """The custom executor. It runs on an agent's bare Python 3.8, as one zipapp.
 
-protocol   what the scheduler and the supervisor say to each other: read this first
-main       the entry point and the event loop
-lifecycle  initializing, holding, running, paused, stopping
-agent      the connection to the Mesos agent, across its restarts
-keeper     the parent that cleans up if the supervisor is killed
-processes  starting, finding and ending descendants
-freezer    pausing them
-fetch      downloads, with `cache` and `archives`
+Its modules, in reading order:
+
+    protocol   what the scheduler and the supervisor say to each other
+    main       the entry point and the event loop
+    lifecycle  initializing, holding, running, paused, stopping
+    workload   the task's steps on the machine; `output` keeps the end of init's
+    agent      the connection to the Mesos agent, across its restarts, over `transport`
+    processes  starting, finding and ending descendants
+    freezer    pausing them
+    keeper     the parent that cleans up if the supervisor is killed
+    fetch      the task's files, by way of `download`, `cache` and `archives`
 """

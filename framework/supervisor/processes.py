@@ -22,9 +22,10 @@ PR_SET_CHILD_SUBREAPER = 36
 try:
     import ctypes
 
-    _prctl = getattr(ctypes.CDLL(None), "prctl", None)
+    _libc: object = ctypes.CDLL(None)
 except (ImportError, OSError):  # Python was built without libffi, or statically.
-    _prctl = None
+    _libc = None
+_prctl = getattr(_libc, "prctl", None)
 
 
 class Process(NamedTuple):
@@ -49,6 +50,12 @@ def adopt_orphans() -> None:
 def on_parent_death(number: int) -> None:
     if _prctl is not None:
         _prctl(PR_SET_PDEATHSIG, int(number), 0, 0, 0)
+
+
+def return_freed_memory() -> None:
+    """glibc would keep what the downloads needed for as long as the executor lives."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)
 
 
 def spawn(argv: list[str], env: Mapping[str, str], capture: bool) -> subprocess.Popen[bytes]:

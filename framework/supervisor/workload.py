@@ -68,6 +68,7 @@ class Workload:
     def _fetch(self) -> None:
         try:
             fetch_all(self.start.fetch, Path.cwd(), self.env)
+            processes.return_freed_memory()
             self._fetched = True
         except (FetchError, OSError, TypeError, RuntimeError) as error:
             self._fetch_failure = str(error)

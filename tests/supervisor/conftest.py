@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import threading
@@ -8,6 +9,7 @@ from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import trustme
 
 from tests.supervisor.fake_agent import FakeAgent
 
@@ -66,11 +68,17 @@ class _Page(BaseHTTPRequestHandler):
 
 
 @pytest.fixture
-def web():
+def web(request):
     """`pages` maps a path to bytes, a status, a function that gives one, or a list of these."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Page) as server:
         server.pages, server.hits, server.logins = {}, Counter(), {}
-        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.socket.listen(64)
+        scheme = getattr(request, "param", "http")
+        if scheme == "https":
+            server.authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            server.authority.issue_cert("127.0.0.1").configure_cert(context)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        server.url = f"{scheme}://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()

@@ -5,7 +5,6 @@ import threading
 
 import pytest
 
-from framework.supervisor import fetch
 from framework.supervisor.fetch import FetchError, fetch_all
 from framework.supervisor.protocol import Download, shown
 from tests.supervisor.test_archives import entry, tar
@@ -18,7 +17,7 @@ def sha256(content):
 @pytest.fixture
 def get(tmp_path_factory, tmp_path, monkeypatch):
     """Fetches into a new sandbox on one host, and gives the sandbox."""
-    monkeypatch.setattr(fetch, "DELAYS", (0, 0, 0))
+    monkeypatch.setattr("framework.supervisor.download.DELAYS", (0, 0, 0))
 
     def run(*downloads, **env):
         sandbox = tmp_path_factory.mktemp("sandbox")
@@ -86,7 +85,7 @@ def test_lasting_faults_fail(web, get, answer, tries, words):
 
 
 def test_a_silent_server_times_out(web, get, monkeypatch):
-    monkeypatch.setattr(fetch, "TIMEOUT", 0.02)
+    monkeypatch.setattr("framework.supervisor.download.TIMEOUT", 0.02)
     released = threading.Event()
     web.pages["/x"] = lambda _: released.wait() and None
     with pytest.raises(FetchError, match="timed out"):
@@ -113,6 +112,15 @@ def test_the_jobs_proxy_is_used_except_for_staged_files(web, get):
     sandbox = get(remote, Download(web.url + staged, "y"), http_proxy=web.url)
     assert [(sandbox / name).read_text() for name in "xy"] == ["proxied", "direct"]
     assert (get(remote, http_proxy=web.url, no_proxy="127.0.0.1") / "x").read_text() == "direct"
+
+
+@pytest.mark.parametrize("web", ["https"], indirect=True)
+def test_https_needs_a_trusted_certificate(web, get, tmp_path, monkeypatch):
+    with pytest.raises(FetchError, match="CERTIFICATE_VERIFY_FAILED"):
+        get(page(web, "x", b"x"))
+    web.authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert (get(page(web, "x", b"x")) / "x").read_text() == "x"
 
 
 def test_a_file_url_is_read_on_the_agent(get, tmp_path):

@@ -100,9 +100,9 @@ def test_a_holder_that_hears_nothing_lets_go(agent):
 
 @pytest.mark.slow
 def test_wait_restarts_the_hold_clock(agent):
-    agent.start("true", hold_seconds=4)
+    agent.start("true", hold_seconds=5)
     began = agent.status("holding")["timestamp"]
-    while time.time() < began + 6:
+    while time.time() < began + 7:
         agent.tell("wait")
         assert agent.ping()["phase"] == "holding"
     agent.status("hold_expired")
