@@ -9,8 +9,16 @@ MAX_COUNT = 2**31 - 1
 
 _MIB_PER = {unit: Fraction(1024) ** power for power, unit in enumerate("bkmgtp", start=-2)}
 _SECONDS_PER = {
-    **{"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "sec": 1, "m": 60, "min": 60},
-    **{"h": 3600, "d": 86400, "w": 7 * 86400},
+    "us": 1e-6,
+    "ms": 1e-3,
+    "": 1,
+    "s": 1,
+    "sec": 1,
+    "m": 60,
+    "min": 60,
+    "h": 3600,
+    "d": 86400,
+    "w": 7 * 86400,
 }
 _DECIMAL = r"[+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})"
 _SIZE = re.compile(rf"({_DECIMAL}) ?(?:([kmgtp])i?b?|(b))?")

@@ -1,0 +1,97 @@
+"""What a person typed to describe a job."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from framework.config.key import Key
+from framework.config.names import resolve
+from framework.config.values import join_list
+from framework.model.errors import BadInput
+from framework.model.settings import Origin, Setting
+
+
+class JobRequest(Struct, frozen=True, kw_only=True):
+    job_file: str | None = None
+    properties_file: str | None = None
+    conf: Mapping[str, str] = field(default_factory=dict)
+    flags: Mapping[str, Setting] = field(default_factory=dict)  # By `--conf` key.
+    command: tuple[str, ...] = ()
+    variables: Mapping[str, str] = field(default_factory=dict)  # Laid over the environment.
+    spark: bool = False  # It is a Spark application's, whatever the policy.
+
+    def __repr__(self) -> str:
+        return "JobRequest(...)"  # `conf` may hold a secret.
+
+    @property
+    def describes_job(self) -> bool:
+        """False if it only finds a job or a cluster, or picks a role or policy."""
+        if self.job_file or self.properties_file or self.command or self.spark:
+            return True
+        names = map(resolve, (*self.conf, *self.flags))
+        return any(name is not None and name.key.scope == "group" for name in names)
+
+    def with_command(self, command: Sequence[str]) -> "JobRequest":
+        return replace(self, command=tuple(command))
+
+    def over(self, other: "JobRequest") -> "JobRequest":
+        """Both requests in one. Where they say the same thing in the same way, this one wins."""
+        return JobRequest(
+            job_file=self.job_file or other.job_file,
+            properties_file=self.properties_file or other.properties_file,
+            conf={**other.conf, **self.conf},
+            flags={**other.flags, **self.flags},
+            command=self.command or other.command,
+            variables={**other.variables, **self.variables},
+            spark=self.spark or other.spark,
+        )
+
+    def flag_settings(self) -> dict[str, Setting]:
+        if not self.command:
+            return dict(self.flags)
+        command = Setting(shlex.join(self.command), Origin("flag", "COMMAND"))
+        return {**self.flags, "offerwise.executor.command": command}
+
+
+def parse_conf(assignments: Iterable[str]) -> dict[str, str]:
+    """Splits each at its first `=`. The last for a key wins."""
+    conf = {}
+    for assignment in assignments:
+        name, equals, value = assignment.partition("=")
+        if not equals or not re.fullmatch(r"[^\s:]+", name.strip()):
+            start = re.split(r"[\s:=]", assignment.strip())[0]  # The rest may be a secret.
+            hint = f": {start} is not followed by =" if "." in start else ""
+            raise BadInput(f"--conf takes KEY=VALUE{hint}.")
+        conf[name.strip()] = value
+    return conf
+
+
+def conf_settings(conf: Mapping[str, str]) -> dict[str, Setting]:
+    return {name: Setting(value, Origin("conf", name)) for name, value in conf.items()}
+
+
+def flag_settings(key: Key, given: Sequence[str]) -> dict[str, Setting]:
+    """The settings made by one flag, from its value each time that it was given."""
+    origin = Origin("flag", str(key.flag))
+    if not all(value.strip() for value in given):
+        raise BadInput(f"{key.flag} is empty. To unset it, write --conf {key.name}=")
+    if key.is_prefix:
+        pairs = map(_variable, given)
+        return {key.name + name: Setting(value, origin) for name, value in pairs}
+    if key.separator == ";":
+        return {key.name: Setting(";".join(given), origin)}
+    value = given[-1] if key.separator is None else join_list(given, key.separator)
+    return {key.name: Setting(value, origin)}
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not re.fullmatch(r"\S+", name):
+        raise BadInput("--env takes NAME=VALUE, or NAME to pass on your own.")
+    if not equals and name not in os.environ:
+        raise BadInput(f"--env {name} has no value, and your environment has none to pass on.")
+    return name, value if equals else os.environ[name]
