@@ -113,11 +113,15 @@ def _attempts(complaint: str) -> Iterator[None]:
 
 def _freeze_cgroup(version: Version, cgroup: Path) -> None:
     for stale in cgroup.parent.glob(PREFIX + "*"):
-        with contextlib.suppress(OSError):  # Only an empty one, of a dead supervisor, goes.
-            stale.rmdir()
+        # Only an empty one can go. A new one may be another supervisor's, about to be filled.
+        with contextlib.suppress(OSError):
+            if time.time() - stale.stat().st_mtime > 60:
+                stale.rmdir()
     cgroup.mkdir()
     (cgroup / version.switch).write_text(version.freeze)
-    home = _membership("self", version)
+    home = _membership("self", version) or "/"
+    # Under v1 a process that is exiting claims to be in the root.
+    expected = (home, os.path.join(home, cgroup.name), "/")
     moved: set[int] = set()
     for _ in _attempts("the processes did not freeze"):
         new = [each for each in processes.tree().processes if each.pid not in moved]
@@ -127,7 +131,7 @@ def _freeze_cgroup(version: Version, cgroup: Path) -> None:
                 found = _membership(str(process.pid), version)
             except (FileNotFoundError, ProcessLookupError):
                 continue
-            if process.state != "Z" and found != home and Path(found or "").name != cgroup.name:
+            if process.state != "Z" and found not in expected:
                 raise FreezeError(f"process {process.pid} has a cgroup of its own")
             _move(str(process.pid), cgroup)
         if not new and version.frozen in (cgroup / version.report).read_text().splitlines():

@@ -129,6 +129,21 @@ def test_frozen_daemons_do_not_outlive_a_sigkill(pausable, victim):
         wait_for(lambda: not processes_in(pausable.sandbox))
 
 
+def test_old_empty_cgroups_are_cleared_away_but_not_new_ones(agent):
+    old, new = (writable_home(freezer.V2) / f"{freezer.PREFIX}{uuid.uuid4()}" for _ in range(2))
+    try:
+        new.mkdir()
+        old.mkdir()
+        with suppress(FileNotFoundError):  # Another test's supervisor may be quicker.
+            os.utime(old, (0, 0))
+        agent.start(COUNTER)
+        agent.pause()
+        assert (old.exists(), new.exists()) == (False, True)
+    finally:
+        for cgroup in filter(os.path.exists, (old, new)):
+            cgroup.rmdir()
+
+
 def test_a_kill_that_crossed_the_pause_ends_it_without_a_second_terminal_update(agent):
     agent.start(COUNTER)
     agent.pause()
