@@ -103,3 +103,4 @@ class Unpause(Event, frozen=True):
 
 class Stop(Event, frozen=True):
     outcome: Outcome = "stopped"
+    at_once: bool = False  # Without waiting out the grace period.

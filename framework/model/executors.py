@@ -38,6 +38,15 @@ Outcome = Literal[
 
 # A paused executor keeps this many cpus, with its memory and ports.
 SUPERVISOR_CPUS = 0.1
+# Ends that say nothing against the command or the host.
+_BLAMELESS = (
+    "REASON_AGENT_",
+    "REASON_CONTAINER_PREEMPTED",
+    "REASON_INVALID_OFFERS",
+    "REASON_MASTER_DISCONNECTED",
+    "REASON_RECONCILIATION",
+    "hold_expired",
+)
 _RESUMED = re.compile(r"(.*)\.r(\d+)")
 
 
@@ -77,6 +86,12 @@ class Executor(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
     @property
     def alive(self) -> bool:
         return self.state not in ENDED
+
+    @property
+    def at_fault(self) -> bool:
+        """It has ended unasked, and its command, launch or host is to blame."""
+        badly = self.state == "failed" or (self.state == "lost" and self.reason is not None)
+        return badly and not self.ending and not (self.reason or "").startswith(_BLAMELESS)
 
     @property
     def supervised(self) -> bool:

@@ -1,0 +1,118 @@
+"""Where a job's files live, how a job is found, and the lock that admits one scheduler."""
+
+import fcntl
+import hashlib
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from framework.journal.database import JournalError
+from framework.journal.reader import Reader
+from framework.model.errors import BadInput
+
+JOURNAL = "journal.sqlite"
+_LOCK = "lock"
+
+
+def root() -> Path:
+    import platformdirs
+
+    return platformdirs.user_state_path("offerwise")
+
+
+def default_directory(cluster: str, name: str) -> Path:
+    return root() / _folder_name(cluster) / _folder_name(name)
+
+
+def _folder_name(text: str) -> str:
+    """Readable, and different for texts that differ."""
+    safe = re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:60].strip("-")
+    digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:8]
+    return text if safe == text else f"{safe}-{digest}"
+
+
+def same_cluster(one: str, other: str) -> bool:
+    """Two cluster keys that name a server in common, under the same ZooKeeper path if any."""
+
+    def parts(key: str) -> tuple[set[str], str]:
+        servers, _, path = key.removeprefix("zk://").partition("/")
+        return set(servers.replace("localhost:", "127.0.0.1:").split(",")), path
+
+    (servers, path), (other_servers, other_path) = parts(one), parts(other)
+    return bool(servers & other_servers) and path == other_path
+
+
+def journals(name: str | None = None, cluster: str | None = None) -> list[Reader]:
+    """Those in the default place that can be read."""
+    found = []
+    for reader in map(Reader, sorted(root().glob(f"*/*/{JOURNAL}"))):
+        try:
+            identity = reader.identity
+        except JournalError:
+            if name is not None and reader.path.parent.name == _folder_name(name):
+                raise
+            continue
+        if name in (None, identity.name) and same_cluster(
+            cluster or identity.cluster, identity.cluster
+        ):
+            found.append(reader)
+    return found
+
+
+def find(name: str | None, state_dir: Path | str | None, cluster: str | None = None) -> Path:
+    """The journal in `state_dir`; else the only one that matches, or the only one running."""
+    if state_dir is not None:
+        path = Path(state_dir) / JOURNAL
+        if not path.is_file() or Reader(path).is_blank():
+            raise BadInput(f"--state-dir {state_dir} holds no journal: no job has run there.")
+        return path
+    found = journals(name, cluster)
+    running = [reader for reader in found if is_running(reader.path.parent)]
+    if len(running or found) == 1:
+        return (running or found)[0].path
+    listing = "".join(
+        f"\n  {each.identity.name} on {each.identity.cluster}: --state-dir {each.path.parent}"
+        for each in found or journals()
+    )
+    if found:
+        raise BadInput(f"Several jobs match. Choose one with --name or --state-dir:{listing}")
+    which = "No job" if name is None else f"No job named {name}"
+    raise BadInput(f"{which} has a journal in {root()}.{listing and ' These have:'}{listing}")
+
+
+def is_running(directory: Path) -> bool:
+    try:
+        with (directory / _LOCK).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+@contextmanager
+def occupied(directory: Path) -> Iterator[None]:
+    """The kernel drops the lock with the process, so a crash leaves none behind."""
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        (directory / _LOCK).touch(mode=0o600)
+        lock = (directory / _LOCK).open("a")
+    except OSError as error:
+        raise BadInput(f"Cannot keep a journal in {directory}: {error.strerror}.") from None
+    with lock:
+        # `is_running` holds the lock for an instant, so one refusal proves nothing.
+        for _ in range(20):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                time.sleep(0.025)
+        else:
+            raise BadInput(
+                f"Another scheduler is already running on the journal in {directory}. "
+                "Use `offerwise status`, `scale` or `stop`, or give this job another --name."
+            )
+        yield

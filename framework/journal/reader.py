@@ -1,0 +1,128 @@
+"""Reading a journal, while its scheduler runs or afterwards."""
+
+import sqlite3
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from framework.journal import declines
+from framework.journal.database import explained, open_to_read
+from framework.model.declines import Decline, DeclineFilter, DeclineSums
+from framework.model.executors import Executor, Ledger
+from framework.model.resources import Offer, Resource
+
+T = TypeVar("T")
+LOCAL = "local"  # The cluster of a job that runs on the fake master.
+EVERYTHING = DeclineFilter()
+
+
+class Identity(Struct, frozen=True):
+    name: str
+    cluster: str  # `mesos.masters.cluster_key`, or LOCAL.
+    master: str  # As typed, less any password. For a local job, the fake master's address.
+
+
+class Reader:
+    """Each call opens the file, so one reader may serve many threads, and is never closed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @contextmanager
+    def _database(self) -> Iterator[sqlite3.Connection]:
+        with explained(self.path), closing(open_to_read(self.path)) as connection:
+            yield connection
+
+    def is_blank(self) -> bool:
+        """True before the first job has been written into it."""
+        with self._database() as db:
+            tables = db.execute("SELECT 1 FROM sqlite_master").fetchone()
+            return not tables or not db.execute("SELECT 1 FROM meta").fetchone()
+
+    def get(self, key: str, kind: type[T]) -> T:
+        with self._database() as db:
+            found = dict(db.execute("SELECT key, value FROM meta WHERE key = ?", (key,)))
+            return msgspec.json.decode(found[key], type=kind)
+
+    def has(self, key: str) -> bool:
+        with self._database() as db:
+            return bool(db.execute("SELECT 1 FROM meta WHERE key = ?", (key,)).fetchone())
+
+    @cached_property
+    def identity(self) -> Identity:
+        return self.get("identity", Identity)
+
+    @property
+    def master(self) -> str:
+        return self.identity.master
+
+    @property
+    def framework_id(self) -> str | None:
+        return self.ledger().framework_id
+
+    def ledger(self) -> Ledger:
+        return self.get("ledger", Ledger)
+
+    def settings(self) -> bytes:
+        return bytes(self.get("settings", msgspec.Raw))
+
+    def executors(self) -> list[Executor]:
+        """Oldest first."""
+        decode = msgspec.json.Decoder(Executor).decode
+        with self._database() as db:
+            return [decode(row[0]) for row in db.execute("SELECT record FROM executors")]
+
+    def offers(self) -> list[Offer]:
+        """Each agent's latest offer, with what the job's own executors then held there."""
+        on_agent = defaultdict(list)
+        for executor in self.executors():
+            on_agent[executor.agent_id].append(executor)
+        decode, replayed = msgspec.json.Decoder(list[Offer]).decode, []
+        with self._database() as db:
+            for agent_id, at, encoded in db.execute("SELECT id, offered_at, offers FROM agents"):
+                first, *others = decode(encoded)
+                held = [each for executor in on_agent[agent_id] for each in _held(executor, at)]
+                replayed += [replace(first, resources=(*first.resources, *held)), *others]
+        return replayed
+
+    def decline_sums(self, wanted: DeclineFilter = EVERYTHING) -> DeclineSums:
+        with self._database() as db:
+            return declines.sums(db, wanted)
+
+    def declines_by_host(self, wanted: DeclineFilter = EVERYTHING) -> dict[str, DeclineSums]:
+        with self._database() as db:
+            return declines.sums_by_host(db, wanted)
+
+    def declines_over_time(
+        self, wanted: DeclineFilter = EVERYTHING
+    ) -> dict[tuple[int, int], DeclineSums]:
+        with self._database() as db:
+            return declines.sums_over_time(db, wanted)
+
+    def declines(
+        self, wanted: DeclineFilter = EVERYTHING, limit: int | None = None
+    ) -> list[Decline]:
+        """Newest first."""
+        with self._database() as db:
+            return declines.latest(db, wanted, limit)
+
+
+def _held(executor: Executor, at: float) -> list[Resource]:
+    if executor.launched_at >= at or (not executor.alive and executor.changed_at <= at):
+        return []
+    paused = executor.state == "paused" and executor.changed_at <= at
+    amounts = {
+        "cpus": executor.cpus - executor.task_cpus if paused else executor.cpus,
+        "mem": executor.mem,
+        "disk": executor.disk,
+        "gpus": executor.gpus,
+    }
+    ports = [Resource("ports", ranges=((port, port),)) for port in executor.ports]
+    return [Resource(name, amount) for name, amount in amounts.items() if amount] + ports
