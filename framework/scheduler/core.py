@@ -102,8 +102,9 @@ class Scheduler:
                 for executor in books.members(group):
                     books.put(executor, pause=pause if executor.pausable else None)
                 books.wants_revive = True
-            case events.Stop(outcome):
+            case events.Stop(outcome, at_once):
                 self._stop(outcome)
+                self._orders.in_a_hurry |= at_once
 
     def _settle(self) -> None:
         books = self.books

@@ -4,7 +4,7 @@ from random import Random
 
 from framework.model.executors import Executor, Outcome
 from framework.model.intents import Notice
-from framework.model.job import Group
+from framework.model.job import Group, Job
 from framework.offers.sizing import executors_wanted
 from framework.scheduler.books import Books
 from framework.scheduler.targets import is_bounded
@@ -12,6 +12,16 @@ from framework.scheduler.targets import is_bounded
 LONGEST_FIRST_STALL = 30.0
 # A soft gang that cannot be whole still waits a moment, so that those who fit learn of each other.
 SOFT_GATHERING = 5.0
+
+
+def gang_minimum(group: Group, job: Job) -> int | None:
+    """None where the whole of a core cap is wanted, in executors of any size."""
+    wanted = executors_wanted(group, job.policy)
+    if group.gang_minimum is not None:
+        return group.gang_minimum if wanted is None else min(group.gang_minimum, wanted)
+    if group.cores is None and group.max_cores is not None:
+        return None
+    return wanted if is_bounded(group) else 1
 
 
 class Gang:
@@ -64,22 +74,15 @@ class Gang:
         members = self._members()
         return [each for each in members if each.state == "holding" and each.doubted_since is None]
 
-    def _minimum(self, group: Group) -> int | None:
-        """None where the whole of a core cap is wanted, in executors of any size."""
-        wanted = executors_wanted(group, self._books.submitted.policy)
-        if group.gang_minimum is None:
-            return wanted if is_bounded(group) else 1
-        return group.gang_minimum if wanted is None else min(group.gang_minimum, wanted)
-
     def _lacks_room(self, group: Group, wanting: set[str]) -> bool:
-        minimum = self._minimum(group)
+        minimum = gang_minimum(group, self._books.submitted)
         if minimum is None:
             return group.name in wanting
         return len(self._books.members(group.name)) < minimum
 
     def _is_ready(self, group: Group, wanting: set[str]) -> bool:
         holding = sum(each.group == group.name for each in self._holders())
-        minimum = self._minimum(group)
+        minimum = gang_minimum(group, self._books.submitted)
         if minimum is None:
             present = sum(each.group == group.name for each in self._books.alive.values())
             return group.name not in wanting and holding == present

@@ -28,15 +28,6 @@ _SUPERVISOR_PHASES: dict[str | None, ExecutorState] = {
 }
 # An executor only moves forward through these, so a late update changes nothing.
 _PROGRESS = ("staging", "initializing", "holding", "running")
-# Ends that say nothing against the command or the host.
-_BLAMELESS = (
-    "REASON_AGENT_",
-    "REASON_CONTAINER_PREEMPTED",
-    "REASON_INVALID_OFFERS",
-    "REASON_MASTER_DISCONNECTED",
-    "REASON_RECONCILIATION",
-    "hold_expired",
-)
 
 
 class Lifecycle:
@@ -77,14 +68,13 @@ class Lifecycle:
         elif state == "finished" and group.count is None and group.max_cores is None:
             # "All that fit" has no share to use up, so its target becomes what it has now.
             books.set_target(group.name, len(books.members(group.name)))
-        blamed = state == "failed" or (state == "lost" and reason is not None)
-        if blamed and not executor.ending and not (reason or "").startswith(_BLAMELESS):
-            self._failures.record(executor)
-        elif state == "finished":
-            self._failures.forgive(group.name)
         if executor.supervised and (state == "lost" or executor.state == "paused"):
             books.ask(Shutdown(executor.id, executor.agent_id))  # It may live on with no task.
-        books.put(executor, state=state, reason=reason, message=message, doubted_since=None)
+        ended = books.put(executor, state=state, reason=reason, message=message, doubted_since=None)
+        if ended.at_fault:
+            self._failures.record(ended)
+        elif state == "finished":
+            self._failures.forgive(group.name)
         books.wants_revive = True
 
     def _progress(self, executor: Executor, update: Update) -> None:

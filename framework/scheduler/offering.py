@@ -16,7 +16,7 @@ from framework.model.intents import (
     Task,
 )
 from framework.model.job import Job
-from framework.model.placement import Answer, Launch, Share, Standing
+from framework.model.placement import Answer, Launch, Reason, Share, Standing
 from framework.model.resources import Offer, fixed
 from framework.offers.placement import place
 from framework.scheduler.books import Books
@@ -56,7 +56,8 @@ class Offering:
                 declines[answer.refuse_seconds] += offer_ids
         for seconds, offer_ids in declines.items():
             books.ask(Decline(offer_ids, seconds))
-        books.ask(RecordAnswers(placement.answers, bool(placement.wanting)))
+        answers = placement.answers if groups else self._not_looking(placement.answers)
+        books.ask(RecordAnswers(answers, bool(placement.wanting)))
 
         if any(group.opportunistic for group in job.groups):
             self.leftovers |= {answer.offers[0].agent_id: answer for answer in placement.answers}
@@ -84,6 +85,11 @@ class Offering:
         elif books.now >= self._moved_at + self._silence:
             self._moved_at, self._silence = books.now, min(2 * self._silence, LONGEST_SILENCE)
             books.ask(Resubscribe())
+
+    def _not_looking(self, answers: Sequence[Answer]) -> list[Answer]:
+        code = "target_reached" if self._books.stopping else "backing_off"
+        reasons = tuple(Reason(code, 1, 0, group.name) for group in self._books.job.groups)
+        return [replace(answer, reasons=reasons) for answer in answers]
 
     def _revive(self) -> None:
         self._suppressed = self._books.wants_revive = False

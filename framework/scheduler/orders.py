@@ -16,6 +16,7 @@ class Orders:
         self._books = books
         self._sent_at: dict[tuple[str, str], float] = {}
         self._stopping_since: float | None = None
+        self.in_a_hurry = False
 
     @property
     def busy(self) -> bool:
@@ -65,7 +66,6 @@ class Orders:
         books = self._books
         if self._stopping_since is None:
             self._stopping_since = books.now
-        waited = books.now - self._stopping_since
-        return waited > books.submitted.grace_period + STOP_PATIENCE or all(
-            executor.doubted_since is not None for executor in books.alive.values()
-        )
+        overdue = books.now - self._stopping_since > books.submitted.grace_period + STOP_PATIENCE
+        unreachable = all(executor.doubted_since is not None for executor in books.alive.values())
+        return self.in_a_hurry or overdue or unreachable

@@ -1,0 +1,86 @@
+"""The pymesos `Scheduler`. It turns messages into events, hands them on, and decides nothing."""
+
+import base64
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from framework.mesos.pymesos import Scheduler
+from framework.mesos.resources import read_offer, read_window
+from framework.mesos.subscription import Message
+from framework.model import events
+
+
+class Callbacks(Scheduler):  # type: ignore[misc]
+    """`scrub` takes secrets out of the master's words, which may quote a launch."""
+
+    def __init__(
+        self, deliver: Callable[[events.Event | Exception], None], scrub: Callable[[str], str] = str
+    ) -> None:
+        self._deliver, self._scrub = deliver, scrub
+
+    def registered(self, driver: Any, framework_id: Message, master: Message) -> None:
+        self._deliver(events.Subscribed(framework_id["value"], master["address"]))
+
+    def disconnected(self, driver: Any) -> None:
+        self._deliver(events.Disconnected())
+
+    def trouble(self, why: str) -> None:
+        self._deliver(events.Disconnected(self._scrub(why)))
+
+    def removed(self) -> None:
+        self._deliver(events.Removed())
+
+    def fatal(self, error: Exception) -> None:
+        error.args = tuple(self._scrub(a) if isinstance(a, str) else a for a in error.args)
+        self._deliver(error)
+
+    def resourceOffers(self, driver: Any, offers: list[Message]) -> None:
+        self._deliver(events.Offered(list(map(read_offer, offers))))
+
+    def offerRescinded(self, driver: Any, offer_id: Message) -> None:
+        self._deliver(events.Rescinded(offer_id["value"]))
+
+    def inverseOffers(self, driver: Any, offers: list[Message]) -> None:
+        for offer in offers:
+            window = read_window(offer["unavailability"])
+            self._deliver(events.InverseOffered(offer["id"]["value"], _agent_of(offer), window))
+
+    def statusUpdate(self, driver: Any, status: Message) -> None:
+        self._deliver(
+            events.Update(
+                task_id=status["task_id"]["value"],
+                state=status["state"],
+                agent_id=_agent_of(status),
+                reason=status.get("reason"),
+                message=self._scrub(status.get("message", ""))[:4000],
+                uuid=status.get("uuid"),
+                report=_report(status),
+            )
+        )
+
+    def frameworkMessage(
+        self, driver: Any, executor_id: Message, agent_id: Message, data: str
+    ) -> None:
+        self._deliver(events.SupervisorAnswered(executor_id["value"]))
+
+    def slaveLost(self, driver: Any, agent_id: Message) -> None:
+        self._deliver(events.AgentLost(agent_id.get("value", "")))
+
+    def executorLost(
+        self, driver: Any, executor_id: Message, agent_id: Message, status: int | None
+    ) -> None:
+        self._deliver(events.ExecutorExited(executor_id["value"]))
+
+
+def _agent_of(message: Message) -> str | None:
+    agent_id: str | None = message.get("agent_id", {}).get("value")
+    return agent_id
+
+
+def _report(status: Message) -> events.Report:
+    try:
+        return msgspec.json.decode(base64.b64decode(status.get("data", "e30=")), type=events.Report)
+    except (msgspec.DecodeError, ValueError):
+        return events.Report()  # Docker's executor puts its own data here.
