@@ -14,3 +14,10 @@ def print_json(value: object) -> None:
 
 def warn(message: str) -> None:
     click.echo(f"Warning: {plain_lines(message)}", err=True)
+
+
+def report(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        click.echo(text)

@@ -87,4 +87,5 @@ _FIGURES: dict[str, Callable[[Reason], str]] = {
     "target_reached": _target,
     "agent_excluded": _excluded,
     "maintenance": _maintenance,
+    "backing_off": lambda _: "the job is waiting before it tries again",
 }

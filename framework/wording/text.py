@@ -1,6 +1,7 @@
 """Figures and other people's text, fit to print."""
 
 import re
+from collections.abc import Sequence
 
 # Control characters, and the marks that reorder or break a line.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -37,3 +38,10 @@ def duration(seconds: float) -> str:
 def json_number(amount: float) -> float:
     """5 for 5.0, so that JSON reads as people write it."""
     return int(amount) if amount % 1 == 0 else amount
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Rows of equal length, lined up."""
+    cells = [[plain(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

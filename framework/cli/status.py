@@ -1,0 +1,31 @@
+"""`offerwise status`."""
+
+import time
+
+import click
+
+from framework.cli.finding import Which, which_job
+from framework.cli.output import json_option, report
+from framework.journal import home
+from framework.runtime.status import job_status
+from framework.wording.status import jobs_lines, status_lines
+
+
+@click.command()
+@which_job
+@json_option
+def status(which: Which, as_json: bool) -> None:
+    """Show a job's executors, also when no scheduler is alive. With no job named, list the jobs.
+
+    \b
+    Example:
+      offerwise status --name etl
+    """
+    shown: object
+    if which.name is None and which.state_dir is None:
+        jobs = [job_status(reader) for reader in home.journals(cluster=which.cluster)]
+        shown, lines = {"jobs": jobs}, jobs_lines(jobs, time.time())
+    else:
+        shown = job = job_status(which.reader())
+        lines = status_lines(job, time.time())
+    report(as_json, shown, "\n".join(lines))

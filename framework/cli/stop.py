@@ -1,0 +1,70 @@
+"""`offerwise stop`."""
+
+import click
+
+from framework.cli.finding import Which, which_job
+from framework.cli.job_options import access_options
+from framework.cli.output import json_option, report
+from framework.config import JobRequest, load_access
+from framework.journal import home
+from framework.model.errors import BadInput
+from framework.runtime.handle import JobHandle
+from framework.wording.status import last_line
+from framework.wording.text import plain
+
+
+@click.command()
+@which_job
+@click.option("--keep-executors", is_flag=True, help="End only the scheduler, as for an upgrade.")
+@click.option("--framework", metavar="NAME_OR_ID", help="With --master: a job with no journal.")
+@access_options
+@json_option
+def stop(
+    which: Which, request: JobRequest, keep_executors: bool, framework: str | None, as_json: bool
+) -> None:
+    """Stop a job, giving its executors their grace period. Its scheduler need not be alive.
+
+    \b
+    Example:
+      offerwise stop --name etl
+    """
+    if framework is None:
+        job = JobHandle(which.reader().path.parent, request=request)
+    elif which.master is None or keep_executors:
+        raise BadInput("--framework goes with --master, and not with --keep-executors.")
+    elif (attended := _tear_down(which.master, framework, request, as_json)) is None:
+        return
+    else:
+        job = attended
+    job.stop(keep_executors=keep_executors)
+    status = job.status()
+    report(as_json, status, last_line(status))
+
+
+def _tear_down(master: str, wanted: str, request: JobRequest, as_json: bool) -> JobHandle | None:
+    """Returns the job instead if its journal is here after all."""
+    from framework.mesos.master import Master
+
+    with Master(load_access(request, master)) as client:
+        live = [each for each in client.frameworks() if not each.completed]
+        named = [each for each in live if wanted in (each.id, each.name)]
+        ours = [each for each in named if each.offerwise is not None]
+        if named and not ours:
+            raise BadInput(f"{wanted} was not started by offerwise, so `stop` leaves it alone.")
+        if len(ours) != 1:
+            others = ours or [each for each in live if each.offerwise is not None]
+            listing = "".join(f"\n  {plain(each.name)}  {each.id}" for each in others)
+            problem = "Several frameworks are" if ours else "No framework on the master is"
+            raise BadInput(
+                f"{problem} named {wanted}.{listing and ' Give one of these ids:'}{listing}"
+            )
+        (framework,) = ours
+        for reader in home.journals():
+            if reader.framework_id == framework.id:
+                return JobHandle(reader.path.parent, request=request)
+        client.teardown(framework.id)
+    text = f"{framework.name} ({framework.id}) is torn down, with its executors."
+    if framework.connected:
+        text += " A scheduler was still connected: stop it too, or it will start the job anew."
+    report(as_json, {"state": "stopped", "framework_id": framework.id}, plain(text))
+    return None

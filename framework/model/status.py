@@ -1,0 +1,50 @@
+"""How a job stands. These fields are also the JSON of `offerwise status`."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from framework.model.executors import ExecutorState, Outcome
+
+# `unattended`: its scheduler is gone, and its executors are as the journal last knew them.
+JobState = Literal["running", "unattended", "stopping", "stopped", "finished", "failed"]
+
+
+class ExecutorStatus(Struct, frozen=True, kw_only=True):
+    id: str
+    group: str
+    hostname: str
+    state: ExecutorState
+    agent_id: str
+    host: str  # Its agent's address.
+    task_id: str
+    cpus: float
+    mem: float
+    gpus: float
+    ports: tuple[int, ...]
+    since: float  # When it entered this state.
+    unreachable_since: float | None
+    rank: int | None
+    ending: str | None  # Why offerwise is ending it, or ended it.
+    failure: str | None  # A cause's code.
+    message: str
+
+
+class GroupStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    target: int | None  # None where a core cap or the cluster's size decides.
+    alive: int
+    running: int
+    finished: int
+
+
+class JobStatus(Struct, frozen=True, kw_only=True):
+    name: str
+    state: JobState
+    outcome: Outcome | None
+    master: str
+    framework_id: str | None
+    state_dir: str
+    submitted_at: float
+    groups: tuple[GroupStatus, ...]
+    executors: tuple[ExecutorStatus, ...]  # Oldest first, with those that have ended.

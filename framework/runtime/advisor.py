@@ -1,0 +1,159 @@
+"""Explains a running job's waits and failures. It reads the master and agents, so off the loop."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from framework.config import Configured
+from framework.journal.reader import Reader
+from framework.mesos.observe import observe
+from framework.mesos.sandbox import Sandbox
+from framework.model import intents
+from framework.model.access import Access
+from framework.model.diagnosis import Diagnosis, Failure
+from framework.model.errors import OfferwiseError
+from framework.model.executors import Executor
+from framework.offers.available import Asker, available
+from framework.runtime import inquiry
+from framework.runtime.loop import Step
+from framework.runtime.progress import Progress
+from framework.runtime.status import failure_code, standing_of, with_targets
+from framework.scheduler.feasibility import members_if_short
+from framework.wording.diagnosis import diagnosis_lines
+from framework.wording.failures import failure_lines
+from framework.wording.text import plain
+
+WAIT_BEFORE_ASKING = 2.0
+FIRST_INTERVAL = 10.0
+LONGEST_INTERVAL = 300.0  # Each diagnosis reads the master's whole state.
+FAILURES_MATTER_FOR = 600.0
+
+
+class Advisor:
+    def __init__(
+        self,
+        configured: Configured,
+        access: Access,
+        reader: Reader,
+        progress: Progress,
+        say: Callable[[str], None],
+        scrub: Callable[[str], str],
+        own_server: str | None,
+    ) -> None:
+        self.diagnosis: Diagnosis | None = None
+        self._configured, self._access, self._reader = configured, access, reader
+        self._progress, self._say, self._scrub, self._own_server = progress, say, scrub, own_server
+        self._said: set[object] = set()
+        self._last_said: object = None
+        self._excluded: dict[str, float] = {}
+        self._last_failed: Executor | None = None
+        self._failures: deque[Failure] = deque(maxlen=20)
+
+    def __call__(self, step: Step) -> None:
+        self._excluded = dict(step.scheduler.failures.excluded)
+        for intent in step.intents:
+            if isinstance(intent, intents.Save):
+                for executor in intent.executors:
+                    self._last_failed = executor if executor.at_fault else self._last_failed
+
+    def at_submission(self) -> int | None:
+        """Diagnoses a job yet to subscribe. For a gang that can never form: how many would fit."""
+        job = self._configured.job
+        with suppress(OfferwiseError):  # The driver tells of a master that cannot be reached.
+            cluster = observe(self._access, samples=1)
+            self.diagnosis = inquiry.judge(self._configured, cluster, self._reader.framework_id)
+            # Agents that are away, as after a failover, may yet come back.
+            if job.gang and cluster.agents and not cluster.absent_agents:
+                idle = available(
+                    cluster, Asker.of(job), idle=True, lifted=frozenset({"agent_inactive"})
+                )
+                return members_if_short(job, idle.offers, idle.standing)
+        return None
+
+    def warn_if_hopeless(self) -> None:
+        if self.diagnosis and self.diagnosis.hopeless:
+            self._present(self.diagnosis)
+
+    def attend(self, over: threading.Event) -> None:
+        explained, due_at, interval = None, 0.0, FIRST_INTERVAL
+        while not over.wait(0.25):
+            if (failed := self._last_failed) is not explained and failed:
+                explained = failed
+                self._tell_of(failed)
+            since = self._progress.waiting_since
+            if since is None:
+                interval = FIRST_INTERVAL
+                due_at = min(due_at, time.time() + interval)
+            elif time.time() >= max(since + WAIT_BEFORE_ASKING, due_at):
+                self._diagnose(over)
+                due_at, interval = time.time() + interval, min(2 * interval, LONGEST_INTERVAL)
+
+    def last_failure(self) -> list[str]:
+        failed = self._last_failed
+        return failure_lines(failed, self._examine(failed), self._own_server) if failed else []
+
+    def final_word(self) -> list[str]:
+        """For a job that gave up waiting."""
+        if self.diagnosis is None or not self.diagnosis.causes:
+            with suppress(OfferwiseError):
+                self.diagnosis = inquiry.ask(self._configured, self._access)
+        found = self.diagnosis
+        return diagnosis_lines(found) if found and found.causes else []
+
+    def _diagnose(self, over: threading.Event) -> None:
+        now = time.time()
+        try:
+            ledger = self._reader.ledger()
+            diagnosis = inquiry.ask(
+                with_targets(self._configured, ledger),
+                self._access,
+                ledger.framework_id,
+                standing=replace(standing_of(self._reader), now=now, excluded=self._excluded),
+                failures=[each for each in self._failures if now - each.at < FAILURES_MATTER_FOR],
+            )
+        except OfferwiseError as error:
+            self._say_once("unreadable", [plain(f"The wait cannot be diagnosed: {error}")])
+            return
+        if self._progress.waiting_since is not None and not over.is_set():
+            self.diagnosis = diagnosis
+            self._present(diagnosis)
+
+    def _present(self, diagnosis: Diagnosis) -> None:
+        gist = (diagnosis.executors_possible, [cause.code for cause in diagnosis.causes])
+        if diagnosis.causes and gist != self._last_said:
+            self._last_said = gist
+            self._say(self._scrub("\n".join(diagnosis_lines(diagnosis))))
+
+    def _tell_of(self, failed: Executor) -> None:
+        failure = self._examine(failed)
+        self._failures.append(failure)
+        self._say_once(
+            (failed.group, failure.code), failure_lines(failed, failure, self._own_server)
+        )
+
+    def _say_once(self, topic: object, lines: list[str]) -> None:
+        if topic not in self._said:
+            self._said.add(topic)
+            self._say("\n".join(lines))
+
+    def _examine(self, failed: Executor) -> Failure:
+        stderr = ""
+        with suppress(OfferwiseError):
+            if failed.address and (framework_id := self._reader.framework_id):
+                with Sandbox(
+                    self._access, failed.address, framework_id, failed.id, timeout=3
+                ) as box:
+                    stderr = self._scrub(box.tail("stderr"))
+        return Failure(
+            code=failure_code(failed, stderr, self._own_server) or "executor_crashed",
+            agent_id=failed.agent_id,
+            task_id=failed.task_id,
+            message=failed.message,
+            stderr=stderr,
+            at=failed.changed_at,
+            group=failed.group,
+        )

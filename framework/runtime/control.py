@@ -1,0 +1,149 @@
+"""The control socket: one JSON request and one reply a connection, for the job's owner alone."""
+
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from framework.model import events
+from framework.model.errors import BadInput, OfferwiseError
+from framework.model.job import Group, Job
+from framework.offers.sizing import executor_limit
+from framework.runtime.loop import Loop
+
+SOCKET = "control.sock"
+_LONGEST_PATH = 100  # sockaddr_un holds 104 bytes on some systems.
+_PATIENCE = 30
+
+
+class Request(Struct, frozen=True):
+    action: Literal["scale", "retire", "pause", "resume", "stop", "detach"]
+    group: str | None = None
+    count: int = 0
+    executors: tuple[str, ...] = ()
+
+
+class Reply(Struct, frozen=True):
+    groups: tuple[str, ...] = ()  # Those that it applied to.
+    count: int | None = None  # A target, within its group's bounds.
+    refusal: str | None = None
+
+
+class NoScheduler(OfferwiseError):
+    pass
+
+
+def send(directory: Path, request: Request) -> Reply:
+    """Returns once the scheduler has journalled the request."""
+    try:
+        with socket.socket(socket.AF_UNIX) as connection, _socket_path(directory) as path:
+            connection.settimeout(_PATIENCE)
+            connection.connect(path)
+            connection.sendall(msgspec.json.encode(request) + b"\n")
+            with connection.makefile("rb") as stream:
+                reply = msgspec.json.decode(stream.readline(), type=Reply)
+    except (FileNotFoundError, ConnectionError, msgspec.DecodeError):
+        raise NoScheduler(
+            f"No scheduler is running on {directory}. The same `offerwise run` starts one."
+        ) from None
+    except OSError as error:
+        raise OfferwiseError(f"Cannot reach the scheduler in {directory}: {error}") from None
+    if reply.refusal:
+        raise BadInput(reply.refusal)
+    return reply
+
+
+@contextmanager
+def listening(directory: Path, job: Job, loop: Loop) -> Iterator[None]:
+    class Handler(socketserver.StreamRequestHandler):
+        timeout = _PATIENCE
+
+        def handle(self) -> None:
+            with suppress(OSError):
+                try:
+                    reply = _obey(
+                        msgspec.json.decode(self.rfile.readline(), type=Request), job, loop
+                    )
+                except (BadInput, msgspec.DecodeError) as error:
+                    reply = Reply(refusal=str(error))
+                self.wfile.write(msgspec.json.encode(reply) + b"\n")
+
+    (directory / SOCKET).unlink(missing_ok=True)
+    with socketserver.ThreadingUnixStreamServer("", Handler, bind_and_activate=False) as server:
+        server.daemon_threads = True
+        with _socket_path(directory) as path:
+            server.socket.bind(path)
+        (directory / SOCKET).chmod(0o600)  # Nobody can connect before it listens.
+        server.server_activate()
+        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        try:
+            yield
+        finally:
+            (directory / SOCKET).unlink(missing_ok=True)
+            server.shutdown()
+
+
+@contextmanager
+def _socket_path(directory: Path) -> Iterator[str]:
+    if len(bytes(directory / SOCKET)) <= _LONGEST_PATH:
+        yield str(directory / SOCKET)
+        return
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{SOCKET}"
+    finally:
+        os.close(descriptor)
+
+
+def _obey(request: Request, job: Job, loop: Loop) -> Reply:
+    orders: list[events.Event] = []
+    reply = Reply()
+    match request.action:
+        case "scale":
+            group = _one_group(job, request.group)
+            if request.count < 0:
+                raise BadInput(f"A target cannot be {request.count}.")
+            count = executor_limit(msgspec.structs.replace(group, count=request.count)) or 0
+            orders, reply = [events.Scale(group.name, count)], Reply((group.name,), count)
+        case "retire":
+            orders = [events.Retire(request.executors)]
+        case "pause" | "resume":
+            reply = Reply(_pausable_groups(job, request.group))
+            orders = [
+                *map(events.Pause if request.action == "pause" else events.Unpause, reply.groups)
+            ]
+        case "stop":
+            orders = [events.Stop()]
+        case "detach":
+            loop.detach()
+    for journalled in [loop.submit(order) for order in orders]:
+        journalled.result(_PATIENCE)
+    return reply
+
+
+def _one_group(job: Job, name: str | None) -> Group:
+    names = [group.name for group in job.groups]
+    if name in names or (name is None and len(names) == 1):
+        return job.group(name or names[0])
+    problem = "Name a group" if name is None else f"There is no group {name}"
+    raise BadInput(f"{problem}: {job.name} has {', '.join(names)}.")
+
+
+def _pausable_groups(job: Job, name: str | None) -> tuple[str, ...]:
+    groups = job.groups if name is None else (_one_group(job, name),)
+    names = tuple(
+        each.name for each in groups if job.supervises(each) and each.pausable is not False
+    )
+    if not names:
+        raise BadInput(
+            f"{name or job.name} cannot be paused: it was not started with --pausable "
+            "(`pausable = true` in a job file)."
+        )
+    return names

@@ -1,0 +1,176 @@
+"""Starting and controlling jobs from Python. `framework.api` is the public name of this."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import replace
+
+from framework.config import Configured, JobRequest, load
+from framework.journal import home
+from framework.journal.reader import LOCAL, Reader
+from framework.model.access import Access
+from framework.model.errors import BadInput
+from framework.model.status import JobStatus
+from framework.runtime import control
+from framework.runtime.control import Request
+from framework.runtime.status import job_status
+
+if TYPE_CHECKING:
+    from framework.runtime.session import Session
+
+
+class JobHandle:
+    """A job, whichever process its scheduler is in. Leaving a `with` block stops it."""
+
+    def __init__(
+        self, state_dir: Path, ended: Future[None] | None = None, request: JobRequest | None = None
+    ) -> None:
+        self.state_dir = state_dir
+        self._ended = ended  # Set where the scheduler is a thread of ours.
+        self._request = request or JobRequest()  # For credentials.
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def status(self) -> JobStatus:
+        return job_status(self._reader())
+
+    def scale(self, count: int, group: str | None = None) -> int:
+        """Sets the target, in place of any count or core cap. Returns it, within its bounds."""
+        return control.send(self.state_dir, Request("scale", group, count)).count or 0
+
+    def retire(self, executor_ids: Iterable[str]) -> None:
+        """Ends these executors with a grace period, and lowers the target by as many."""
+        named = (executor_ids,) if isinstance(executor_ids, str) else tuple(executor_ids)
+        if unknown := set(named) - {each.id for each in self._reader().executors()}:
+            raise BadInput(f"The job has no executor {', '.join(sorted(unknown))}.")
+        control.send(self.state_dir, Request("retire", executors=named))
+
+    def pause(self, group: str | None = None) -> tuple[str, ...]:
+        """Freezes a group's executors, or those of every pausable group. Returns the groups."""
+        return control.send(self.state_dir, Request("pause", group)).groups
+
+    def resume(self, group: str | None = None) -> tuple[str, ...]:
+        return control.send(self.state_dir, Request("resume", group)).groups
+
+    def stop(self, *, keep_executors: bool = False) -> None:
+        """Returns when the cluster has everything back, or only the scheduler has ended."""
+        request = Request("detach" if keep_executors else "stop")
+        while home.is_running(self.state_dir):  # One that is starting has no socket yet.
+            with suppress(control.NoScheduler):
+                control.send(self.state_dir, request)
+                self._await_scheduler(None)
+                break
+            time.sleep(0.05)
+        if not keep_executors and not self._reader().ledger().closed:
+            self._stop_unattended()
+
+    def wait(self, timeout: float | None = None) -> JobStatus:
+        """Until the scheduler ends. Raises TimeoutError, or what ended a scheduler of our own."""
+        if self._ended:
+            self._ended.result(timeout)
+        else:
+            self._await_scheduler(timeout)
+        return self.status()
+
+    def _reader(self) -> Reader:
+        return Reader(self.state_dir / home.JOURNAL)
+
+    def _await_scheduler(self, timeout: float | None) -> None:
+        began = time.monotonic()
+        while home.is_running(self.state_dir):
+            if timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError
+            time.sleep(0.05)
+
+    def _stop_unattended(self) -> None:
+        from framework.journal.writer import Writer
+        from framework.runtime.takeover import finish_stop
+
+        reader = self._reader()
+        with home.occupied(self.state_dir), closing(Writer(reader.path)) as journal:
+            if reader.identity.cluster != LOCAL:
+                finish_stop(access_of(reader, self._request), journal)
+                return
+            # The local cluster ended with its scheduler.
+            lost = [replace(each, state="lost") for each in reader.executors() if each.alive]
+            journal.save(replace(reader.ledger(), outcome="stopped", closed=True), lost)
+
+
+def access_of(reader: Reader, request: JobRequest, master: str | None = None) -> Access:
+    """The journal keeps the names of credential files, and `request` may give others."""
+    if reader.identity.cluster == LOCAL:
+        return Access(reader.master)
+    journalled = Configured.from_journal(reader.settings())
+    return load(request, "plan", base=journalled).access(master or reader.master)
+
+
+def start(
+    command: Sequence[str] = (),
+    *,
+    master: str | None = None,
+    conf: Mapping[str, str | int | float] | None = None,
+    job_file: str | Path | None = None,
+    hosts: Sequence[str] = (),
+    state_dir: str | Path | None = None,
+    log: Callable[[str], None] | None = None,
+) -> JobHandle:
+    """`offerwise run`, in a thread. `conf` has the keys of `--conf`. Returns once subscribed."""
+    from framework.runtime.session import Session
+
+    if isinstance(command, str):
+        raise BadInput("The command is a list of arguments, not one string: no shell reads it.")
+    request = JobRequest(
+        job_file=None if job_file is None else str(job_file),
+        conf={key: str(value) for key, value in (conf or {}).items()},
+        command=tuple(command),
+    )
+    configured, say = load(request, "run"), log or (lambda _: None)
+    for warning in configured.warnings:
+        say(warning)
+    return launch(Session(configured, master, hosts=hosts, state_dir=state_dir, say=say), request)
+
+
+def attach(name: str | None = None, *, state_dir: str | Path | None = None) -> JobHandle:
+    """A job that has run, or is running, in any process of this user's."""
+    return JobHandle(home.find(name, state_dir).parent)
+
+
+def in_background(session: "Session") -> Future[None]:
+    """Runs a session that has been entered, and then closes it."""
+    ended = Future[None]()
+
+    def attend() -> None:
+        try:
+            try:
+                session.run()
+            finally:
+                session.__exit__()
+        except BaseException as error:
+            ended.set_exception(error)
+        else:
+            ended.set_result(None)
+
+    threading.Thread(target=attend, name="offerwise", daemon=True).start()
+    return ended
+
+
+def launch(session: "Session", request: JobRequest | None = None) -> JobHandle:
+    ended = in_background(session.__enter__())
+    try:
+        while not session.subscribed.wait(0.02):
+            if ended.done():
+                ended.result()
+                break
+    except KeyboardInterrupt:
+        JobHandle(session.directory, ended, request).stop()
+        raise
+    return JobHandle(session.directory, ended, request)

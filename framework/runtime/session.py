@@ -1,0 +1,176 @@
+"""One scheduler's time with a job: everything that it opens, runs and closes."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
+
+from framework.config import Configured
+from framework.config.hosts import parse_hosts
+from framework.journal import home
+from framework.journal.database import JournalError
+from framework.journal.reader import LOCAL, Identity, Reader
+from framework.journal.writer import Writer
+from framework.mesos.masters import cluster_key, without_password
+from framework.mesos.registration import framework_info
+from framework.model.access import Access
+from framework.model.errors import BadInput, OfferwiseError, Unsatisfied
+from framework.model.events import GangCannotFit, Subscribed
+from framework.runtime import control, takeover
+from framework.runtime.advisor import Advisor
+from framework.runtime.loop import Loop, Step
+from framework.runtime.progress import Progress
+from framework.runtime.redaction import redactor
+from framework.runtime.supervision import serving
+from framework.scheduler.core import Scheduler
+from framework.wording.text import counted, duration, plain
+
+DEFAULT_LOCAL_HOSTS = ("3x16c32g",)
+
+
+class Session:
+    """Entering it takes the job's lock and launches nothing. `run` then blocks until the end.
+
+    `say` is called from several threads, with text fit to print, and must not block.
+    A `disposable` job is never taken over, so namesakes may run beside it.
+    """
+
+    def __init__(
+        self,
+        configured: Configured,
+        master: str | None = None,
+        *,
+        hosts: Sequence[str] = (),
+        state_dir: Path | str | None = None,
+        say: Callable[[str], None] = lambda _: None,
+        disposable: bool = False,
+        fail_fast: bool = False,
+        web_url: str | None = None,
+    ) -> None:
+        master = master or configured.master
+        if not master:
+            raise BadInput(
+                "Name the cluster with --master URL, or try the job with --master local."
+            )
+        if hosts and master != LOCAL:
+            raise BadInput("--hosts describes a made-up cluster: give it with --master local.")
+        self.configured, self._master, self._say = configured, master, say
+        self._hosts = parse_hosts(hosts or configured.hosts or DEFAULT_LOCAL_HOSTS)
+        self._cluster = LOCAL if master == LOCAL else cluster_key(master)
+        self._disposable, self._fail_fast, self._web_url = disposable, fail_fast, web_url
+        default = home.default_directory(self._cluster, configured.job.name)
+        self.directory = Path(state_dir or default).absolute()
+        self.reader = Reader(self.directory / home.JOURNAL)
+        self.subscribed = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            access = None if self._cluster == LOCAL else self.configured.access(self._master)
+            stack.enter_context(home.occupied(self.directory))
+            takeover.check_cluster(self.reader, self._cluster, access)
+            self.access = access or self._start_local_cluster(stack)
+            self._journal = stack.enter_context(closing(Writer(self.reader.path)))
+            self._assemble(stack)
+            self._opened = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def run(self) -> None:
+        """Returns if the job finishes, is stopped or is detached from. Otherwise it raises."""
+        over = threading.Event()
+        # These two act on the answer before anything launches. Other jobs need not wait for it.
+        waits = self._fail_fast or self.configured.job.gang is not None
+        if waits:
+            self._check_at_submission()
+        threading.Thread(target=self._advise, args=(over, not waits), daemon=True).start()
+        try:
+            self.loop.run()
+        finally:
+            over.set()
+        self._raise_for_outcome()
+
+    def _start_local_cluster(self, stack: ExitStack) -> Access:
+        from framework.local import Host, LocalCluster
+
+        hosts = [Host(spec.cpus, spec.mem) for spec in self._hosts for _ in range(spec.count)]
+        cluster = stack.enter_context(LocalCluster(hosts, self.directory / "local"))
+        self._say(f"A local cluster of {counted(len(hosts), 'host')} is at {cluster.address}.")
+        return Access(cluster.address)
+
+    def _assemble(self, stack: ExitStack) -> None:
+        job, access, journal = self.configured.job, self.access, self._journal
+        job = replace(job, principal=job.principal or access.credentials.principal)
+        identity = Identity(job.name, self._cluster, without_password(access.master))
+        self._beginning = beginning = takeover.begin(self.configured, identity, access, journal)
+        self._scheduler = Scheduler(job, beginning.ledger, beginning.executors)
+        stack.callback(self._close_if_never_subscribed)
+        if beginning.taken_over:
+            alive = counted(len(self._scheduler.books.alive), "executor")
+            applied = f" Changed: {', '.join(beginning.applied)}." if beginning.applied else ""
+            self._say(plain(f"Taking over {job.name}, with {alive}.{applied}"))
+
+        tasks, served = stack.enter_context(serving(job, access.master, journal))
+        scrub = redactor(job, access, served.token if served else "")
+        info = framework_info(
+            job, beginning.ledger, disposable=self._disposable, web_url=self._web_url
+        )
+        self.loop = Loop(self._scheduler, journal, access, info, tasks, scrub)
+        self.progress = Progress(self._say, beginning.executors)
+        own_server = served.address if served else None
+        self.advisor = Advisor(
+            self.configured, access, self.reader, self.progress, self._say, scrub, own_server
+        )
+        self.loop.observers += [self.progress, self.advisor, self._notice_subscription]
+        stack.enter_context(control.listening(self.directory, job, self.loop))
+
+    def _notice_subscription(self, step: Step) -> None:
+        if not self.subscribed.is_set() and any(
+            isinstance(each, Subscribed) for each in step.events
+        ):
+            self.subscribed.set()
+            if self.loop.namesakes_unchecked and not self._disposable:
+                self._say(
+                    "The master does not list its frameworks, so a namesake cannot be ruled out."
+                )
+
+    def _check_at_submission(self) -> None:
+        if self._beginning.taken_over:
+            return
+        possible = self.advisor.at_submission()
+        diagnosis = self.advisor.diagnosis
+        if self._fail_fast and diagnosis and diagnosis.hopeless:
+            raise Unsatisfied("\n".join(["Nothing was launched.", *self.advisor.final_word()]))
+        if possible is not None:
+            self.loop.submit(GangCannotFit(possible))
+        if possible is None or self.configured.job.gang == "soft":
+            self.advisor.warn_if_hopeless()
+
+    def _advise(self, over: threading.Event, check_first: bool) -> None:
+        if check_first:
+            self._check_at_submission()
+        self.advisor.attend(over)
+
+    def _close_if_never_subscribed(self) -> None:
+        ledger = self._scheduler.books.ledger
+        if ledger.framework_id is None and not ledger.launches and not ledger.closed:
+            with suppress(JournalError):
+                self._journal.save(replace(ledger, closed=True, outcome="failed"), [])
+
+    def _raise_for_outcome(self) -> None:
+        job, outcome = self.configured.job, self._scheduler.books.ledger.outcome
+        if outcome == "failed":
+            gave_up = f"{job.name} gave up, since its executors keep failing. The last error:"
+            raise OfferwiseError("\n".join([gave_up, *self.advisor.last_failure()]))
+        reasons = {
+            "wait_timeout": f"gave up waiting, after {duration(job.wait_timeout or 0)}",
+            "gang_timeout": f"could not form its gang in {duration(job.gang_timeout)}",
+            "gang_never_fits": "can never form its gang on this cluster",
+        }
+        if outcome in reasons:
+            gave_up = f"{job.name} {reasons[outcome]}, and holds nothing now."
+            raise Unsatisfied("\n".join([gave_up, *self.advisor.final_word()]))

@@ -1,0 +1,103 @@
+"""What a new scheduler makes of the journal that it finds: take over, finish a stop, or begin."""
+
+import secrets
+import time
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from framework.config import Configured, changed_keys
+from framework.journal.home import same_cluster
+from framework.journal.reader import LOCAL, Identity, Reader
+from framework.journal.writer import Writer
+from framework.mesos.master import Master
+from framework.mesos.registration import framework_info
+from framework.mesos.tasks import TaskBuilder
+from framework.model.access import Access
+from framework.model.errors import BadInput
+from framework.model.events import Stop
+from framework.model.executors import Executor, Ledger
+from framework.model.job import Group
+from framework.runtime.loop import Loop
+from framework.scheduler.core import Scheduler
+
+
+class Beginning(Struct, frozen=True):
+    ledger: Ledger
+    executors: list[Executor] = []
+    taken_over: bool = False
+    applied: tuple[str, ...] = ()  # The settings that differ from the last scheduler's.
+
+
+def check_cluster(reader: Reader, cluster: str, access: Access | None) -> None:
+    """A journal belongs to one cluster. Another address will do if its master knows the job."""
+    if not reader.path.exists() or reader.is_blank():
+        return
+    own = reader.identity.cluster
+    if same_cluster(own, cluster):
+        return
+    if access and LOCAL not in (own, cluster):
+        with Master(access) as master:
+            if reader.framework_id in {framework.id for framework in master.frameworks()}:
+                return
+    raise BadInput(
+        f"The journal in {reader.path.parent} belongs to the cluster {own}, not to {cluster}. "
+        "Give another --state-dir."
+    )
+
+
+def begin(configured: Configured, identity: Identity, access: Access, journal: Writer) -> Beginning:
+    reader = Reader(journal.path)
+    last = None if reader.is_blank() else reader.ledger()
+    if last and last.framework_id and not last.closed and identity.cluster != LOCAL:
+        if last.outcome is None:
+            return _take_over(configured, identity, journal)
+        finish_stop(access, journal)
+    # A subscription may have been made, and its answer lost. The same run id finds it again.
+    unanswered = last and last.framework_id is None and not last.launches
+    run_id = last.run_id if last and unanswered else secrets.token_hex(4)
+    ledger = Ledger(run_id=run_id, submitted_at=time.time())
+    settings = msgspec.Raw(configured.to_journal())
+    journal.start_afresh(identity=identity, ledger=ledger, settings=settings)
+    return Beginning(ledger)
+
+
+def finish_stop(access: Access, journal: Writer) -> None:
+    """Stops the job of a scheduler that is gone, with the usual grace period."""
+    reader = Reader(journal.path)
+    job, ledger = Configured.from_journal(reader.settings()).job, reader.ledger()
+    job = replace(job, principal=job.principal or access.credentials.principal)
+    scheduler = Scheduler(job, ledger, reader.executors())
+    loop = Loop(scheduler, journal, access, framework_info(job, ledger), TaskBuilder(job))
+    loop.submit(Stop())
+    loop.run()
+
+
+def _take_over(configured: Configured, identity: Identity, journal: Writer) -> Beginning:
+    reader = Reader(journal.path)
+    changes = changed_keys(reader.settings(), configured)
+    if changes.refused:
+        names = (
+            f"{key} ({setting.origin})" if (setting := configured.settings.get(key)) else key
+            for key in changes.refused
+        )
+        raise BadInput(
+            f"The job {reader.identity.name} is still on the cluster, and these settings cannot "
+            f"change while it is: {', '.join(names)}. Give them as they were, or `offerwise stop` "
+            "it first. No executor was touched."
+        )
+    before, ledger = Configured.from_journal(reader.settings()).job, reader.ledger()
+    # A target set by `scale` holds until the settings name another.
+    targets = {
+        name: count
+        for name, count in ledger.targets.items()
+        if _target(before.group(name)) == _target(configured.job.group(name))
+    }
+    ledger = replace(ledger, targets=targets)
+    journal.put(identity=identity, ledger=ledger, settings=msgspec.Raw(configured.to_journal()))
+    return Beginning(ledger, reader.executors(), True, changes.applicable)
+
+
+def _target(group: Group) -> tuple[int | None, float | None]:
+    return group.count, group.max_cores
