@@ -98,14 +98,14 @@ def read_subject(
     if source.state_dir is not None:
         journal = _journal(None, source.state_dir)
     elif not source.cluster_flags:
-        source, journal = _implied(request, purpose, journals=foreign is None)
+        source, journal = _implied(request, journals=foreign is None)
     base = _recorded_settings(journal) if journal else None
-    configured = load(request, purpose, base=base, default_policy=default_policy)
+    configured = load(request, "plan", base=base, default_policy=default_policy)
 
     if journal is None and source.master and foreign is None and (name := _name_of(configured)):
         journal = _running_namesake(name, source.master)
         if journal and not request.describes_job:
-            configured = load(request, purpose, base=_recorded_settings(journal))
+            configured = load(request, "plan", base=_recorded_settings(journal))
 
     ledger = journal.ledger() if journal else None
     own_id = ledger.framework_id if ledger and not ledger.closed else None
@@ -119,12 +119,10 @@ def read_subject(
     return Subject(configured, cluster, access, own_id, journal)
 
 
-def _implied(
-    request: JobRequest, purpose: Purpose, *, journals: bool
-) -> tuple[Source, "Reader | None"]:
+def _implied(request: JobRequest, *, journals: bool) -> tuple[Source, "Reader | None"]:
     """With no flag: the job's own hosts or master, else its journal, else Spark's master."""
     try:
-        configured = load(request, purpose)
+        configured = load(request, "plan")
     except BadInput as error:  # Settings that amend a journal's need not stand alone.
         named = request.flags[_NAME].value if _NAME in request.flags else request.conf.get(_NAME)
         try:

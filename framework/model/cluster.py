@@ -1,7 +1,8 @@
 """A cluster as one value, whatever it was read from.
 
 None always means that the source cannot tell. Memory and disk are in MiB, times in seconds since
-the epoch. Snapshots hold these values field by field: add fields with defaults, and rename none.
+the epoch. Snapshots hold these values: a new field needs a default, and no name or default may
+ever change.
 """
 
 from collections.abc import Mapping

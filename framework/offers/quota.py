@@ -16,15 +16,16 @@ def budgets(
     if not any(each.guarantee or each.limit for each in cluster.roles or ()):
         return []
     held = unreserved_scalars(own)
-    # With the cluster idle, what the job holds is already counted as free.
-    credit = {} if "in_use" in lifted else held
-    found = []
-    for code, allowance in (("quota_limit", _under_limit), ("quota_headroom", _beside_guarantees)):
-        if code not in lifted and (amounts := allowance(cluster, role, lifted)):
-            for name, amount in amounts.items():
-                amounts[name] = fixed(max(amount + credit.get(name, 0), held.get(name, 0)))
-            found.append(Budget(code, amounts))
-    return found
+    credit = {} if "in_use" in lifted else held  # An idle cluster has already given it back.
+    allowances = {
+        "quota_limit": _under_limit(cluster, role, lifted, credit),
+        "quota_headroom": _beside_guarantees(cluster, role, lifted, credit),
+    }
+    return [
+        Budget(code, {name: fixed(max(most, held.get(name, 0))) for name, most in amounts.items()})
+        for code, amounts in allowances.items()
+        if amounts and code not in lifted
+    ]
 
 
 def unmet_guarantees(
@@ -54,15 +55,22 @@ def consumption(cluster: Cluster, role: Role, lifted: frozenset[str] = frozenset
     return consumed
 
 
-def _under_limit(cluster: Cluster, name: str, lifted: frozenset[str]) -> dict[str, float]:
+def _under_limit(cluster: Cluster, name: str, lifted: frozenset[str], credit: Scalars) -> Scalars:
     role = cluster.role(name)
-    return _less(role.limit, consumption(cluster, role, lifted)) if role and role.limit else {}
+    if role is None or not role.limit:
+        return {}
+    return _less(role.limit, _less(consumption(cluster, role, lifted), credit))
 
 
-def _beside_guarantees(cluster: Cluster, role: str, lifted: frozenset[str]) -> dict[str, float]:
+def _beside_guarantees(
+    cluster: Cluster, role: str, lifted: frozenset[str], credit: Scalars
+) -> Scalars:
     """A role's own guarantee is served first. Beyond that it gets only what no one is promised."""
     unmet = unmet_guarantees(cluster, lifted)
-    promised_to_us = unmet.pop(role, {})
+    unmet.pop(role, None)
+    promised_to_us: Scalars = {}
+    if ours := cluster.role(role):
+        promised_to_us = _less(ours.guarantee, _less(consumption(cluster, ours, lifted), credit))
     promised: Counter[str] = Counter()
     for amounts in unmet.values():
         promised.update(amounts)
@@ -77,7 +85,7 @@ def _beside_guarantees(cluster: Cluster, role: str, lifted: frozenset[str]) -> d
     if "hoarded" not in lifted:
         free = _less(free, unreserved_scalars(_held_offers(cluster)))
     return {
-        name: max(free.get(name, 0) - amount, promised_to_us.get(name, 0))
+        name: max(free.get(name, 0) + credit.get(name, 0) - amount, promised_to_us.get(name, 0))
         for name, amount in promised.items()
     }
 

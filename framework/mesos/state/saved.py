@@ -106,16 +106,18 @@ def read_state(data: bytes) -> Cluster:
     if "subscribed" in document:
         return _read_stream(data)
     if not document.keys().isdisjoint({"get_state", "get_agents"}):
-        return _read_v1(document)
+        return _read_v1(data, document)
     if "master_hostname" in document or "slave" in (part(document, "pid", str) or ""):
         raise BadInput(f"is an agent's /state, and not the master's. {_SAVE}")
     raise BadInput(f"is JSON, but lists no agents: it is none of {_KINDS}.")
 
 
-def _read_v1(document: Document) -> Cluster:
+def _read_v1(data: bytes, document: Document) -> Cluster:
     from framework.mesos.state.v1 import read_v1
     from framework.mesos.state.v1_messages import Agents, State
 
+    if "get_frameworks" in document and "get_agents" in document:  # GET_STATE's inner message.
+        return read_v1(decode(data, State))
     if "get_state" not in document:
         agents = read_v1(State(part(document, "get_agents", Agents) or Agents()))
         return replace(agents, source="v1_agents", frameworks=None)
@@ -170,6 +172,8 @@ def _content(path: Path) -> bytes:
         data = data.decode(encoding).encode()
     if not data or data.isspace():
         raise BadInput(f"is empty, as is the answer of a master that is not leading. {_SAVE}")
+    if re.search(rb"(?:-|[0-9][.eE]|[eE]\+)\Z", data[-2:]):  # Half a number is called malformed.
+        raise BadInput(_CUT_OFF)
     return data
 
 
@@ -191,7 +195,7 @@ def _fault(error: Exception, expected: str) -> str:
             return str(error)
         case UnicodeDecodeError(reason="truncated data" | "unexpected end of data"):
             return _CUT_OFF
-        case UnicodeDecodeError():
+        case _ if isinstance(error, UnicodeDecodeError) or "Invalid UTF-8" in str(error):
             return "is not UTF-8 text. Save it again as UTF-8."
         case RecursionError():
             return f"is not {expected}: it is nested too deeply."

@@ -7,13 +7,16 @@ _SECRET_NAME = r"(?:secret|passw(?:or)?d|token|credential|(?:api|access|private)
 _RULES = tuple(
     (re.compile(pattern), replacement)
     for pattern, replacement in (
-        (r"(?<=://)[^\s/'\"]{1,2000}@", "***@"),  # A URI's user and password.
+        # A URI's password, which may hold a slash, or a token in place of its user.
+        (r"(?<=://)[^\s/:'\"]{0,200}:(?![0-9]{1,5}/)[^\s'\"]{0,2000}@", "***@"),
+        (r"(?i)\b(https?://)[^\s/:'\"]{1,2000}@", r"\1***@"),
         (r"(?<=://)([^\s?'\"]{1,2000})\?[^\s'\"]+", r"\1?***"),  # A signed URI's query.
         (r"(?s)(Failed to (?:run|execute) ')(\S+) .*'(?=:)", r"\1\2 ***'"),
         (r"(?s)(Command ').*'(?= (?:exited|returned|terminated|timed out|failed))", r"\1***'"),
         # An ExecutorInfo, printed whole when a launch differs from a running executor.
         (r"(?m)^(\s*(?:value|arguments|data): )\".*\"$", r'\1"***"'),
         (r"((?:^|\s)(?:-e|--env)[ =]\w+=)\S+", r"\1***"),
+        (rf"(?i)(--[\w-]{{0,30}}{_SECRET_NAME} )[^\s-]\S*", r"\1***"),
         (r"\b(Bearer|Basic) [\w+/=.~-]{12,}", r"\1 ***"),
         (rf"(?i)({_SECRET_NAME}\w{{0,30}}(?:=|\": ?))(?:\"[^\"]*\"|'[^']*'|\S+)", r"\1***"),
     )
