@@ -57,9 +57,10 @@ class Scheduler:
         books = self.books
         match event:
             case events.Subscribed(framework_id):
+                self._offering.restart(is_new=framework_id != books.ledger.framework_id)
                 books.note(framework_id=framework_id)
                 books.subscribed, self._offers = True, {}
-                for part in (self._reconciliation, self._paused, self._orders, self._offering):
+                for part in (self._reconciliation, self._paused, self._orders):
                     part.restart()
             case events.Disconnected():
                 books.subscribed, self._offers = False, {}

@@ -36,8 +36,11 @@ class Offering:
         self.revived_at = 0.0
         self.leftovers: dict[str, Answer] = {}  # By agent, since the last revive.
 
-    def restart(self) -> None:
-        self._suppressed = None
+    def restart(self, *, is_new: bool) -> None:
+        """A new framework gets offers unasked. An old one may have filters, or be suppressed."""
+        self._suppressed = False if is_new else None
+        if is_new:
+            self._books.wants_revive, self.revived_at = False, self._books.now
         self._moved_at = self._books.now
 
     def answer(self, offers: Sequence[Offer], standing: Standing, idle: set[str]) -> list[Executor]:
@@ -76,10 +79,7 @@ class Offering:
             if not self._suppressed:
                 self._suppressed = True
                 books.ask(Suppress())
-        elif self._suppressed is None:
-            # A subscription is unsuppressed and has no filters, unless it replaced a live one.
-            self._revive()
-        elif self._suppressed or books.wants_revive:
+        elif self._suppressed is not False or books.wants_revive:
             if books.now >= self.revived_at + REVIVE_SPACING:
                 self._revive()
         elif books.now >= self._moved_at + self._silence:
