@@ -169,7 +169,7 @@ class MesosCluster:
     def address(self):
         return self.master.address
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         return self.master.get(path, **query)
 
     def call(self, kind, **body):

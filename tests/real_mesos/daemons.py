@@ -103,7 +103,7 @@ class MesosDaemon(Daemon):
             ),
         ]
 
-    def get(self, path, **query):
+    def get(self, path, /, **query):
         return self.http.get(self.url + path, params=query).raise_for_status().json()
 
     def post(self, path, **request):
