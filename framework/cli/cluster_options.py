@@ -170,7 +170,9 @@ def _running_namesake(name: str, master: str) -> "Reader | None":
 
 
 def _recorded_settings(journal: "Reader") -> Configured:
-    return Configured.from_journal(journal.settings())
+    from framework.runtime.status import current_settings
+
+    return current_settings(journal)
 
 
 def _own_framework(cluster: Cluster, name: str | None) -> str | None:

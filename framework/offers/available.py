@@ -46,7 +46,8 @@ class Asker(Struct, frozen=True):
         """Another's framework has the capabilities that it declared. Ours follow the settings."""
         if framework and framework.offerwise is None and framework.capabilities is not None:
             return cls(job.role, framework.capabilities, framework)
-        capabilities = frozenset() if job.policy.spark_release else OUR_CAPABILITIES
+        is_spark = job.policy.spark_release and not (framework and framework.offerwise)
+        capabilities = frozenset() if is_spark else OUR_CAPABILITIES
         if any(group.gpus or group.max_gpus for group in job.groups):
             capabilities |= {"GPU_RESOURCES"}
         return cls(job.role, capabilities, framework)

@@ -268,7 +268,7 @@ def test_the_acls_in_the_manual_are_enough_and_each_is_needed(mesos):
 
     everything = seen("offerwise")
     assert len(everything) == 9
-    # Only Mesos's own `main` puts /metrics/snapshot under `get_endpoints`, and this master lacks it.
+    # Mesos's own `main` puts /metrics/snapshot under `get_endpoints`. The tests' `main` does not.
     assert {each: everything - seen(each) for each in lacking if each != "get_endpoints"} == {
         "view_frameworks": {"frameworks", "tasks", "executors"},
         "view_tasks": {"tasks"},

@@ -77,7 +77,7 @@ class AttributeMessage(TypedDict):
 
 
 class Time(TypedDict):
-    nanoseconds: int
+    nanoseconds: float
 
 
 class Unavailability(TypedDict):

@@ -161,7 +161,7 @@ def _content(path: Path) -> bytes:
             causes = (
                 why for sign, why in _NOT_JSON if re.match(sign, head) or re.match(sign, text)
             )
-            raise BadInput(next(causes, "is not JSON."))
+            raise BadInput(next(causes, "is not JSON: it does not start with { or [."))
         chunks, size = [], 0
         while chunk := file.read(1 << 26):
             chunks.append(chunk)
@@ -171,7 +171,7 @@ def _content(path: Path) -> bytes:
     if encoding != "utf-8":
         data = data.decode(encoding).encode()
     if not data or data.isspace():
-        raise BadInput(f"is empty, as is the answer of a master that is not leading. {_SAVE}")
+        raise BadInput("is empty. (So is a redirect to the leading master, unless curl has -L.)")
     if re.search(rb"(?:-|[0-9][.eE]|[eE]\+)\Z", data[-2:]):  # Half a number is called malformed.
         raise BadInput(_CUT_OFF)
     return data

@@ -12,7 +12,7 @@ class Id(Struct, gc=False):
 
 
 class Time(Struct, gc=False):
-    nanoseconds: int
+    nanoseconds: float  # jq and JavaScript print a number this large with an exponent.
 
 
 class Capability(Struct, gc=False):
