@@ -155,7 +155,10 @@ class _Observer:
             path for path, (*_, since) in _ENDPOINTS.items() if not release or release >= since
         ]
         with ThreadPoolExecutor(len(_ENDPOINTS)) as threads:
-            return dict(zip(paths, threads.map(self._small, paths), strict=True))
+            answers = dict(zip(paths, threads.map(self._small, paths), strict=True))
+        if answers.get(_METRICS) is not None:  # With the state, they tell all that this one does.
+            self._unchecked.pop(_ENDPOINTS[_DEBUG][0], None)
+        return answers
 
     def _small(self, path: str) -> Any:
         what, shape, _ = _ENDPOINTS[path]

@@ -24,7 +24,8 @@ from framework.mesos.state.v1_messages import (
     Tasks,
 )
 from framework.model.arithmetic import add, subtract
-from framework.model.cluster import Cluster, Resources
+from framework.model.cluster import Agent, Cluster, Resources
+from framework.model.resources import Resource
 
 _BETWEEN = re.compile(r"[\s0-9]*")  # RecordIO puts a length and a line break before each event.
 
@@ -136,16 +137,16 @@ class _Replay:
                 Tasks(tasks=list(self._tasks.values()), completed_tasks=self._past),
             )
         )
-        agents = [
-            replace(
-                agent,
-                used=subtract(add(agent.used, *self._taken[agent.id]), add(*self._freed[agent.id])),
-            )
-            if agent.id in self._taken or agent.id in self._freed
-            else agent
-            for agent in cluster.agents
-        ]
-        return replace(cluster, agents=tuple(agents))
+        return replace(cluster, agents=tuple(map(self._brought_up_to_date, cluster.agents)))
+
+    def _brought_up_to_date(self, agent: Agent) -> Agent:
+        if agent.id not in self._taken and agent.id not in self._freed:
+            return agent
+        used = subtract(add(agent.used, *self._taken[agent.id]), add(*self._freed[agent.id]))
+        # No event tells of a new reservation, but a task that uses one shows that it was made.
+        made = tuple(each for each in subtract(used, agent.total) if each.dynamic)
+        sources = (Resource(each.name, each.amount, each.ranges) for each in made)
+        return replace(agent, total=subtract(agent.total, sources) + made, used=used)
 
     def _move(self, task: TaskEntry, state: str) -> None:
         if (task.state in PAST_STATES) != (state in PAST_STATES):

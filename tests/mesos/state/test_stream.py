@@ -94,3 +94,11 @@ def test_a_stream_that_lacks_its_start_or_end_is_refused(tmp_path, content, caus
     (tmp_path / "events").write_bytes(content)
     with pytest.raises(BadInput, match=cause):
         read_state_file(tmp_path / "events")
+
+
+def test_a_task_shows_a_reservation_that_was_made_after_the_stream_began(tmp_path):
+    reserved = task("t3", "f", 0) | {"resources": [scalar("cpus", 4, role="db", reservation={})]}
+    events = [EVENTS[0], event("task_added", task=reserved)]
+    (tmp_path / "events").write_text("\n".join(map(json.dumps, events)))
+    total = read_state_file(tmp_path / "events").agents[0].total
+    assert {resource.role: resource.amount for resource in total} == {"*": 4, "db": 4}
