@@ -13,7 +13,7 @@ Verdict = Literal["fits", "partial", "blocked", "never", "failing"]
 
 # fmt: off
 ABOUT_FRAMEWORK = (
-    "not_registered", "scheduler_unreachable", "framework_inactive", "bad_settings",
+    "scheduler_unreachable", "not_registered", "framework_inactive", "bad_settings",
 )
 EXECUTORS_DIE = (
     "invalid_task", "unknown_user", "image_pull_failed", "fetch_failed", "registration_timeout",
@@ -65,6 +65,11 @@ class Cause(Struct, frozen=True, kw_only=True):
     needed: float | str | None = None
     offered: float | str | None = None  # The nearest to `needed` that there is.
     nearest: str = ""  # The id of the agent that has `offered`.
+    free: Amounts | None = None  # On the `nearest` agent.
+    free_in_all: Amounts | None = None
+    role: str = ""  # With the next two, a quota on the resource `subject`.
+    limit: float | None = None
+    consumed: float | None = None
     count: int = 0  # Of failures, declines, rivals or reconnections.
     parties: tuple[Party, ...] = ()  # The largest first.
     failure: Failure | None = None  # The latest.
@@ -78,6 +83,7 @@ class Change(Struct, frozen=True):
     key: str  # As `--conf` takes it.
     value: str
     replaces: Setting | None = None  # None where a default was in force.
+    flag: str | None = None  # The flag that sets the key, if one does.
 
 
 class Action(Struct, frozen=True):
@@ -118,7 +124,7 @@ class Need(Struct, frozen=True, kw_only=True):
     worker_memory: float = 0
     wanted: int = 0
     possible: int = 0
-    possible_if_idle: int = 0
+    hopeless: bool = False  # No agent would do, even idle.
 
     @property
     def mem(self) -> float:
@@ -162,9 +168,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     @property
     def hopeless(self) -> bool:
         """Whether some group could not start even on an idle cluster."""
-        return self.verdict == "never" or any(
-            need.wanted and not need.possible and not need.possible_if_idle for need in self.needs
-        )
+        return any(need.hopeless for need in self.needs)
 
 
 class Stuck(Struct, frozen=True):
@@ -178,10 +182,11 @@ class Survey(Struct, frozen=True, kw_only=True):
     """A whole cluster, with no job in mind."""
 
     at: float
-    frameworks: int
+    frameworks: int | None  # Live ones. None where the source lists none.
     stuck: tuple[Stuck, ...] = ()  # The longest wait first.
-    causes: tuple[Cause, ...] = ()  # Those that would hold up any job.
-    largest: Largest | None = None
-    hostnames: Mapping[str, str] = field(default_factory=dict)
-    unchecked: tuple[str, ...] = ()
-    master: str | None = None
+    # Of the smallest executor, with only the causes that would hold up any job.
+    cluster: Diagnosis
+
+    @property
+    def healthy(self) -> bool:
+        return not (self.stuck or self.cluster.causes)

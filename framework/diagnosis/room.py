@@ -1,0 +1,78 @@
+"""The most that a job could get, from figures alone.
+
+The fix search tries hundreds of sizes. This answers each in microseconds, and never with less than
+the real placement would. So a size that is the largest by this bound, and that the placement then
+confirms, is the largest.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from math import inf
+
+from msgspec.structs import replace
+
+from framework.diagnosis.tally import Count
+from framework.model.job import Group, Job
+from framework.model.placement import Standing
+from framework.offers.available import Supply
+from framework.offers.constraints import RELATIVE
+from framework.offers.demand import Demand
+from framework.offers.placement import pools_of
+from framework.offers.predicates import checks_for
+from framework.offers.sizing import cpus_needed, executor_limit, memory_needed
+
+# The predicates whose answer does not depend on an executor's cpus or memory.
+_SIZE_FREE = ("disk", "gpus", "ports", "constraint", "maintenance")
+
+
+class Room:
+    """For one group, whose cores, memory and per-host limit may vary."""
+
+    def __init__(self, job: Job, group: Group, supply: Supply) -> None:
+        names = tuple(name for name in job.policy.predicates if name in _SIZE_FREE)
+        job = replace(job, policy=replace(job.policy, predicates=names, thresholds=()))
+        rules = tuple(each for each in group.constraints if each.operator not in RELATIVE)
+        demand = Demand(job, replace(group, constraints=rules), Standing(now=supply.standing.now))
+        pools = pools_of(job, supply.offers)
+        for check in checks_for(demand):
+            pools = [pool for pool in pools if not check(pool)]
+
+        self._mems: dict[float, list[float]] = defaultdict(list)  # By cpus, ascending.
+        for pool in pools:
+            self._mems[pool.cpus].append(pool.mem)
+        for mems in self._mems.values():
+            mems.sort()
+        self._allowed = {"cpus": inf, "mem": inf}
+        for budget in supply.standing.budgets:
+            for name in self._allowed.keys() & budget.amounts.keys():
+                most = max(0, budget.amounts[name]) + sum(pool.reserved(name) for pool in pools)
+                self._allowed[name] = min(self._allowed[name], most)
+
+    @property
+    def most_cpus(self) -> float:
+        return max(self._mems, default=0)
+
+    def at_most(self, job: Job, group: Group) -> Count:
+        policy = job.policy
+        cpus, mem = cpus_needed(group, policy), memory_needed(group, policy)
+        takes_all = group.cores is None or policy.fine_grained is not None
+        single = takes_all or policy.one_per_host or group.fixed_ports
+        per_host = 1 if single else group.max_per_host or inf
+
+        executors, cores = 0, 0.0
+        for offered, mems in self._mems.items():
+            for nth in range(1, int(min(per_host, offered / cpus + 1e-6)) + 1):
+                hosts = len(mems) - bisect_left(mems, nth * mem - 1e-6)
+                if not hosts:
+                    break
+                executors += hosts
+                cores += hosts * (offered // 1 if group.cores is None else cpus)
+
+        cap = inf if group.max_cores is None or policy.fine_grained else group.max_cores
+        cap = min(cap, self._allowed["cpus"])
+        limit = executor_limit(group)
+        bounds = (cap / cpus, self._allowed["mem"] / mem, inf if limit is None else limit)
+        executors = int(min(executors, *bounds) + 1e-6)
+        return Count(
+            executors, (min(cores, cap) if takes_all else executors * cpus) if executors else 0
+        )

@@ -1,0 +1,169 @@
+"""A fix as edits to wherever its values came from, or as an operator's commands."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from itertools import groupby
+
+from framework.model.diagnosis import Action, Change, Diagnosis, Fix
+from framework.wording.phrases import Row
+from framework.wording.text import counted, number, plain
+
+_RISKS = {
+    "overhead": "the agent may kill it for memory",
+    "role": "it takes what is meant for another role",
+    "constraints": "it may run on hosts that the constraint kept it from",
+    "max_gpus": "it takes a GPU from those who need one",
+    "gpu_capability": "other jobs may then fill the GPU agents",
+    "quota_headroom": "the role loses part of its guarantee",
+}
+_MOST_CALLS = 10
+_WIDEST_EDIT = 60
+_MASTER = "http://MASTER:5050"
+
+
+def edit(change: Change, spark: bool) -> Row:
+    """The text to write, and a note of where."""
+    old, value = change.replaces, change.value
+    if old is None:
+        as_flag = change.flag and value and not spark
+        return _as_flag(change, value) if as_flag else _as_conf(change), ""
+    origin = old.origin
+    instead = f"in place of {old.value}"
+    if origin.kind == "flag":
+        if not value:
+            return f"remove {_as_flag(change, old.value)}", ""
+        return _as_flag(change, value), instead
+    if origin.kind == "conf":
+        return _as_conf(change), instead
+    if origin.kind == "environment":
+        return f"{origin.name}={shlex.quote(value)}", f"in the environment, {instead}"
+    place = f"in {origin.path}" + (f", line {origin.line}" if origin.line else "")
+    name = origin.name if origin.kind == "properties" else origin.name.rpartition(".")[2]
+    if not value:
+        return f"remove {name}", place
+    if origin.kind == "properties":
+        return f"{name} {value.replace(chr(92), chr(92) * 2)}", f"{place}, {instead}"
+    if origin.name.startswith(("spark.", "offerwise.")):  # In the job file's table of keys.
+        return f"{json.dumps(origin.name)} = {json.dumps(value)}", f"{place}, {instead}"
+    return f"{name} = {_as_toml(change)}", f"{place}, {instead}"
+
+
+def _as_flag(change: Change, value: str) -> str:
+    if change.field in ("constraints", "fixed_ports"):
+        items = _items(value, ";" if change.field == "constraints" else ",")
+        return " ".join(f"{change.flag} {shlex.quote(item)}" for item in items)
+    return f"{change.flag} {shlex.quote(value + 'm' * (change.field == 'overhead'))}"
+
+
+def _items(value: str, separator: str) -> list[str]:
+    return json.loads(value) if value.startswith('["') else value.split(separator)
+
+
+def _as_conf(change: Change) -> str:
+    return f"--conf {shlex.quote(f'{change.key}={change.value}')}"
+
+
+def _as_toml(change: Change) -> str:
+    if change.field == "constraints":
+        return json.dumps(_items(change.value, ";"))
+    if change.field == "overhead":
+        return f'"{change.value}m"'
+    return json.dumps(change.value) if change.field in ("memory", "role") else change.value
+
+
+def commands(action: Action, master: str | None) -> list[str]:
+    """Lines for a shell. A master's flag is not one."""
+    if action.lines:
+        words = " ".join(map(shlex.quote, action.lines))
+        return [f"printf '%s\\n' {words} >> {shlex.quote(action.subject)}"]
+    url = shlex.quote(f"{(master or _MASTER).rstrip('/')}/api/v1")
+    return [
+        f"curl -sSf {url} -H 'Content-Type: application/json' "
+        f"-d {shlex.quote(json.dumps(call, separators=(',', ':')))}"
+        for call in action.calls
+    ]
+
+
+def _action_rows(action: Action, master: str | None, most: int | None) -> list[Row]:
+    if action.flag:
+        name, _, value = action.flag.partition("=")
+        return [(f"{name}={shlex.quote(value)}", "a flag of the masters, which must restart")]
+    what = {
+        "agent_inactive": f"reactivate {counted(len(action.calls), 'agent')}",
+        "quota_limit": f"raise the quota limit of {action.subject}",
+        "quota_headroom": f"lower the quota guarantee of {action.subject}",
+        "whitelist": "add the hosts to the whitelist, on each master",
+    }[action.code]
+    lines = commands(action, master)
+    rows = [(f"# {what}", ""), *((line, "") for line in lines[:most])]
+    if most is not None and len(lines) > most:
+        rows.append((f"# and {number(len(lines) - most)} more like it: --json has them all", ""))
+    return rows
+
+
+def fix_rows(fix: Fix, diagnosis: Diagnosis, most_calls: int | None = _MOST_CALLS) -> list[Row]:
+    parts = [(change.field, [edit(change, diagnosis.spark)]) for change in fix.changes]
+    parts += [(each.code, _action_rows(each, diagnosis.master, most_calls)) for each in fix.actions]
+    rows = []
+    for what, ((text, note), *rest) in parts:
+        risk = f"risky: {_RISKS[what]}" if what in fix.risks else ""
+        rows += [(text, "; ".join(filter(None, (note, risk)))), *rest]
+    return [(plain(text), plain(note)) for text, note in rows]
+
+
+def _gives(fix: Fix) -> str:
+    possible, wanted = fix.executors_possible, fix.executors_wanted
+    if possible < wanted:
+        return f"{number(possible)} of {number(wanted)}"
+    if possible > wanted:
+        return counted(possible, "executor")
+    return {1: "the executor", 2: "both"}.get(wanted, f"all {number(wanted)}")
+
+
+def fix_message(fix: Fix, diagnosis: Diagnosis) -> str:
+    rows = fix_rows(fix, diagnosis, None)
+    if fix.actions:
+        return "\n".join(f"{text} ({note})" if note else text for text, note in rows)
+    return ", and ".join(f"{text} ({note})" if note else text for text, note in rows)
+
+
+def fix_json(fix: Fix, diagnosis: Diagnosis) -> dict[str, object]:
+    lines = [line for action in fix.actions for line in commands(action, diagnosis.master)]
+    flags = [action.flag for action in fix.actions if action.flag]
+    return {
+        "message": fix_message(fix, diagnosis),
+        "conf": fix.conf,
+        "risky": fix.risky,
+        "executors_possible": fix.executors_possible,
+        "executors_wanted": fix.executors_wanted,
+        **({"commands": lines} if lines else {}),
+        **({"master_flags": flags} if flags else {}),
+    }
+
+
+def fix_lines(diagnosis: Diagnosis) -> list[str]:
+    """Neighbours that give the same, and are for the same person, share a heading."""
+    lines = []
+    for (gives, operator), group in groupby(
+        diagnosis.fixes, lambda f: (_gives(f), bool(f.actions))
+    ):
+        fixes = list(group)
+        which = {1: "This", 2: "Either of these"}.get(len(fixes), "Any of these")
+        heading = f"{which}{', by an operator,' * operator} starts {gives}"
+        if diagnosis.size_from == "nowhere":
+            heading = f"{which}{', by an operator,' * operator} would let offers through"
+        lines += ["", f"{heading} (checked against this cluster):", *_table(fixes, diagnosis)]
+    return lines
+
+
+def _table(fixes: Sequence[Fix], diagnosis: Diagnosis) -> list[str]:
+    rows = []
+    for fix in fixes:
+        own = fix_rows(fix, diagnosis)
+        joined = "  and " if fix.changes else ""
+        rows += [own[0], *((joined + text, note) for text, note in own[1:])]
+    width = min(
+        _WIDEST_EDIT, max((len(text) for text, _ in rows if not text.startswith("curl")), default=0)
+    )
+    return [f"  {text:{width}}   {note}".rstrip() for text, note in rows]
