@@ -89,7 +89,7 @@ def _read(path: Path, request: Request) -> Json:
     offset, length = (_number(request, name) for name in ("offset", "length"))
     size = path.stat().st_size
     if offset == -1 or offset >= size:
-        return {"data": "", "offset": size}
+        return {"data": "", "offset": max(size, offset)}
     with path.open("rb") as file:
         file.seek(offset)
         data = file.read(LONGEST_READ if length == -1 else min(length, LONGEST_READ))

@@ -142,7 +142,8 @@ class Allocator:
         offer = Offer(offer_id, framework, agent, role, resources)
         framework.offers[offer.id] = agent.offers[offer.id] = offer
         self.take(offer)
-        return offer_message(offer)
+        multi_role, refines = map(framework.can, ("MULTI_ROLE", "RESERVATION_REFINEMENT"))
+        return offer_message(offer, multi_role=multi_role, refines=refines)
 
 
 def held_by(state: State, role: str) -> Pool:
@@ -164,8 +165,9 @@ def dominant_share(state: State, held: Pool) -> float:
     return max(shares, default=0)
 
 
-def offer_message(offer: Offer) -> Json:
-    agent, refines = offer.agent, offer.framework.can("RESERVATION_REFINEMENT")
+def offer_message(offer: Offer, *, multi_role: bool = True, refines: bool = True) -> Json:
+    """A framework that lacks those capabilities gets the older forms."""
+    agent, allocation = offer.agent, offer.role if multi_role else None
     message = {
         "id": {"value": offer.id},
         "framework_id": {"value": offer.framework.id},
@@ -176,13 +178,13 @@ def offer_message(offer: Offer) -> Json:
             "address": {"hostname": agent.hostname, "ip": LOOPBACK, "port": agent.port},
             "path": "/slave(1)",
         },
-        "resources": offer.resources.wire(offer.role, old=not refines, new=refines),
+        "resources": offer.resources.wire(allocation, old=not refines, new=refines),
         "attributes": agent.attribute_messages(),
         "executor_ids": [
             {"value": executor.id}
             for executor in agent.executors.values()
             if executor.custom and executor.framework is offer.framework
         ],
-        "allocation_info": {"role": offer.role},
+        "allocation_info": allocation and {"role": allocation},
     }
     return {name: value for name, value in message.items() if value}

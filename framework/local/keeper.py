@@ -32,6 +32,7 @@ def fetch(uri: dict[str, Any]) -> None:
         raise ValueError("its output file is not inside the sandbox")
     os.makedirs(os.path.dirname(target), exist_ok=True)
     if remote:
+        os.environ["no_proxy"] = f"127.0.0.1,localhost,{os.environ.get('no_proxy', '')}"
         urllib.request.urlretrieve(source, target)
     else:
         shutil.copy(source, target)

@@ -136,7 +136,6 @@ class Master:
 
 
 def _forbidden_change(old: Json, new: Json) -> str | None:
-    """Mesos ignores a new user or checkpoint flag on failover, but not a new principal."""
     if old.get("principal") != new.get("principal"):
         return "Changing framework's principal is not allowed."
     return None

@@ -6,7 +6,7 @@ from framework.local import metrics, shapes, views
 from framework.local.allocator import offer_message
 from framework.local.master import Master
 from framework.local.pool import Json
-from framework.local.records import VERSION, Agent, Framework, State, Task, within
+from framework.local.records import VERSION, Agent, Executor, Framework, State, Task, within
 from framework.local.server import Refusal, Request, Response
 
 
@@ -124,10 +124,18 @@ def _tasks(state: State) -> Json:
     }
 
 
+def _executor(executor: Executor) -> Json:
+    resources = executor.resources.wire(executor.role, old=False, new=True)
+    return {
+        "executor_info": {**executor.info, "resources": resources},
+        "agent_id": {"value": executor.agent.id},
+    }
+
+
 def _executors(state: State) -> Json:
     return {
         "executors": [
-            {"executor_info": executor.info, "agent_id": {"value": executor.agent.id}}
+            _executor(executor)
             for framework in state.frameworks.values()
             for executor in framework.executors.values()
             if executor.holds

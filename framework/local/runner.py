@@ -52,13 +52,16 @@ class Runner:
         framework.tasks[task_id] = executor.tasks[task_id] = task
         executor.queued.append(task)
         self._allocator.take(task)
-        if not running:
-            self._start(executor, task)
-            return task.resources + executor.resources
         if executor.terminating:
             self._updates.report(task, EXECUTOR_ENDING)
-        self.deliver(executor)
-        return task.resources
+        elif not self._run_commands:
+            executor.queued.clear()
+            self._updates.report(task, status("TASK_RUNNING", "SOURCE_EXECUTOR"))
+        elif running:
+            self.deliver(executor)
+        else:
+            self._start(executor, task)
+        return task.resources if running else task.resources + executor.resources
 
     def deliver(self, executor: Executor) -> None:
         """Gives a subscribed executor the tasks that wait for it."""
@@ -74,6 +77,8 @@ class Runner:
             self._updates.report(task, KILLED_EARLY)
             if not executor.tasks:
                 self.destroy(executor)
+        elif not self._run_commands and executor.custom:
+            self._updates.report(task, status("TASK_KILLED", "SOURCE_EXECUTOR"))
         elif not executor.custom:
             self._terminate_command(task, policy or task.info.get("kill_policy", {}))
         elif executor.stream:
@@ -118,10 +123,7 @@ class Runner:
         return executor
 
     def _start(self, executor: Executor, task: Task) -> None:
-        if not self._run_commands:
-            executor.queued.clear()
-            self._updates.report(task, status("TASK_RUNNING", "SOURCE_EXECUTOR"))
-        elif fate := commands.obstacle(executor, task.info):
+        if fate := commands.obstacle(executor, task.info):
             self.destroy(executor, fate)
         else:
             sandbox = executor.sandbox(self._state.work_dir)

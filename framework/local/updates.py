@@ -28,10 +28,11 @@ class Updates:
         """Records what the agent or executor says of a task, and queues it for the framework."""
         if task.ended:
             return
+        from_custom_executor = "uuid" in fields  # Which says its own id, or does not.
         address = {"protocol": "IPv4", "ip_address": LOOPBACK}
         update = {
             "task_id": task.info["task_id"],
-            "executor_id": {"value": task.executor.id},
+            **({} if from_custom_executor else {"executor_id": {"value": task.executor.id}}),
             "uuid": b64encode(uuid.uuid4().bytes).decode(),
             **_as_understood(task.framework, fields),
             "agent_id": {"value": task.agent.id},

@@ -114,7 +114,10 @@ def agent_identity(agent: Agent) -> Json:
         "hostname": agent.hostname,
         "version": VERSION,
         "capabilities": AGENT_CAPABILITIES,
-        "attributes": dict(agent.attributes),
+        "attributes": {
+            name: value if isinstance(value, str) else float(value)
+            for name, value in agent.attributes.items()
+        },
         "resources": resources.summary(),
         "reserved_resources": {r: resources.reserved_for(r).summary() for r in resources.roles()},
         "unreserved_resources": resources.reserved_for(UNRESERVED).summary(),
