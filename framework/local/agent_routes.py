@@ -56,6 +56,7 @@ def _executor(executor: Executor, work_dir: Path) -> Json:
     tasks = executor.tasks.values()
     plain_name = f"Command Executor (Task: {executor.id})"
     return {
+        **views.labels_of(executor.info),
         "id": executor.id,
         "name": executor.info.get("name", "") if executor.custom else plain_name,
         "source": executor.info.get("source", "") if executor.custom else executor.id,

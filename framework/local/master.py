@@ -14,6 +14,7 @@ from framework.local.runner import Runner
 from framework.local.server import Stream
 from framework.local.updates import Updates, status
 
+FRAMEWORK_DEFAULTS = {"checkpoint": False, "failover_timeout": 0.0}
 FRAMEWORK_REMOVED = status(
     "TASK_KILLED", "SOURCE_MASTER", "REASON_FRAMEWORK_REMOVED", "Framework removed"
 )
@@ -74,12 +75,12 @@ class Master:
         left = set(framework.roles) - set(roles_of(info))
         self.allocator.rescind(offer for offer in framework.offers.values() if offer.role in left)
         self.allocator.clear_filters(framework, left | (framework.suppressed - set(suppressed)))
-        framework.info = {"checkpoint": False, **info, "id": {"value": framework.id}}
+        framework.info = {**FRAMEWORK_DEFAULTS, **info, "id": {"value": framework.id}}
         framework.suppressed = set(suppressed)
 
     def disconnect(self, framework: Framework) -> None:
         self._deactivate(framework)
-        patience = float(framework.info.get("failover_timeout", 0))
+        patience = float(framework.info["failover_timeout"])
         framework.timer = self._loop.call_later(patience, self.remove_framework, framework)
 
     def remove_framework(self, framework: Framework) -> None:

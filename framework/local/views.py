@@ -154,7 +154,7 @@ def framework_identity(framework: Framework) -> Json:
         "name": info["name"],
         "user": info["user"],
         "hostname": info.get("hostname", ""),
-        "failover_timeout": float(info.get("failover_timeout", 0)),
+        "failover_timeout": float(info["failover_timeout"]),
         "checkpoint": info["checkpoint"],
         **({"roles": framework.roles} if multi_role else {"role": framework.roles[0]}),
         **({"principal": info["principal"]} if "principal" in info else {}),
@@ -165,7 +165,7 @@ def _framework(framework: Framework) -> Json:
     used, offered = total(framework.claims()), total(framework.offers.values())
     return {
         **framework_identity(framework),
-        **_labels(framework.info),
+        **labels_of(framework.info),
         **({"reregistered_time": framework.reregistered} if framework.reregistered else {}),
         "webui_url": framework.info.get("webui_url", ""),
         "capabilities": sorted(capabilities_of(framework.info)),
@@ -194,7 +194,7 @@ def _claim(claim: Claim) -> Json:
     }
 
 
-def _labels(info: Json) -> Json:
+def labels_of(info: Json) -> Json:
     return {"labels": info["labels"].get("labels", [])} if "labels" in info else {}
 
 
@@ -206,7 +206,7 @@ def _executor(executor: Executor) -> Json:
     command = executor.info["command"]
     return {
         **_claim(executor),
-        **_labels(executor.info),
+        **labels_of(executor.info),
         "executor_id": executor.id,
         "name": executor.info.get("name", ""),
         "role": executor.role,
@@ -218,7 +218,7 @@ def task_view(task: Task) -> Json:
     shown = ("state", "timestamp", "container_status")  # Mesos leaves out reason and message.
     return {
         **_claim(task),
-        **_labels(task.info),
+        **labels_of(task.info),
         "id": task.id,
         "name": task.info["name"],
         "executor_id": task.executor.id if task.executor.custom else "",

@@ -110,32 +110,27 @@ def real_address(tmp_path_factory):
         yield mesos.address
 
 
+@pytest.fixture(params=["fake", REAL])
+def master(request, http):
+    """It lasts for a module, and is emptied after each test."""
+    subject = Subject(request.getfixturevalue(f"{request.param}_address"), http)
+    yield subject
+    subject.reset()
+
+
 @pytest.fixture
-def subject(request, http):
-    """Gives the "fake" or the "real" master. Each lasts for a module, and is emptied after use."""
-    subjects = []
+def new_fake(http):
+    with LocalCluster(HOSTS[:1]) as cluster:
+        yield Subject(cluster.address, http)
 
-    def of_kind(kind):
-        subjects.append(Subject(request.getfixturevalue(f"{kind}_address"), http))
-        return subjects[-1]
 
-    yield of_kind
-    for used in subjects:
-        used.reset()
+@pytest.fixture
+def new_real(mesos, http):
+    mesos.start().add_agents(AGENTS[0])
+    return Subject(mesos.address, http)
 
 
 @pytest.fixture(params=["fake", REAL])
-def master(request, subject):
-    return subject(request.param)
-
-
-@pytest.fixture(params=["fake", REAL])
-def disposable_master(request, http):
+def disposable_master(request):
     """For a test that does lasting harm. It has node1 alone."""
-    if request.param == "real":
-        mesos = request.getfixturevalue("mesos")
-        mesos.start().add_agents(AGENTS[0])
-        yield Subject(mesos.address, http)
-    else:
-        with LocalCluster(HOSTS[:1]) as cluster:
-            yield Subject(cluster.address, http)
+    return request.getfixturevalue(f"new_{request.param}")

@@ -2,8 +2,6 @@
 
 import re
 
-import pytest
-
 from tests.conformance.test_executors import launch
 from tests.support import wait_for
 
@@ -38,16 +36,12 @@ def everything_served(master):
     served = {page: master.get(page) for page in PAGES}
     served |= {kind: master.call(kind) for kind in CALLS}
     served |= {"agent": master.ask_agent("/state").json(), "offer": framework.offers()}
-    for page in ("/state", "agent"):
-        del served[page]["completed_frameworks"]
-    del served["GET_STATE"]["get_frameworks"]["completed_frameworks"]
     found = (field for name, value in served.items() for field in fields(value, name))
     return {field.replace(framework.id, "ID") for field in found}
 
 
-@pytest.mark.real_mesos
-def test_the_fake_invents_no_field_and_leaves_out_only_those_listed(subject):
-    fake, real = (everything_served(subject(kind)) for kind in ("fake", "real"))
+def test_the_fake_invents_no_field_and_leaves_out_only_those_listed(new_fake, new_real):
+    fake, real = everything_served(new_fake), everything_served(new_real)
     assert sorted(fake - real) == []
     assert sorted(field for field in real - fake if not LEFT_OUT.search(field)) == []
 

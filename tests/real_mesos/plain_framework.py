@@ -129,15 +129,17 @@ class PlainFramework:
         with closing(connection), suppress(OSError, http.client.HTTPException):
             while length := stream.readline().strip():
                 event = json.loads(stream.read(int(length)))
-                self._react(event["type"], event.get(event["type"].lower()))
+                holding = self.refuse_seconds is None
+                self._react(event["type"], event.get(event["type"].lower()), holding)
                 self.events.append(event)
+                # Last, so that a test which has the offer also finds its event.
+                if event["type"] == "OFFERS" and holding:
+                    self.held.update({o["id"]["value"]: o for o in event["offers"]["offers"]})
 
-    def _react(self, kind, body):
+    def _react(self, kind, body, holding):
         if kind == "SUBSCRIBED":
             self.info["id"] = body["framework_id"]
-        elif kind == "OFFERS" and self.refuse_seconds is None:
-            self.held.update({offer["id"]["value"]: offer for offer in body["offers"]})
-        elif kind == "OFFERS":
+        elif kind == "OFFERS" and not holding:
             self.decline(*body["offers"], refuse_seconds=self.refuse_seconds)
         elif kind == "RESCIND":
             self.held.pop(body["offer_id"]["value"], None)
