@@ -127,7 +127,7 @@ def _shapes_view(own: _Plan) -> View:
     lines, shapes = [], []
     for group in own.job.groups:
         best = survey.best_shapes(own.job, group, own.supply.offers, own.supply.standing)
-        lines += words.shapes_lines(group, best)
+        lines += words.shapes_lines(own.job, group, best)
         shapes += shapes_json(group.name, best)
     return lines, {"suggestions": shapes}
 

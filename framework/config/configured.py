@@ -8,7 +8,7 @@ from msgspec import Struct
 from framework.config import journalled
 from framework.config.credentials import PRINCIPAL, access_to, master_of
 from framework.config.group import build_group
-from framework.config.key import HIDDEN, Key
+from framework.config.key import Key
 from framework.config.layers import Settings, group_names, of_group, overlay
 from framework.config.names import GROUPS, Name, meant_instead, resolve
 from framework.config.policy import adjusted_policy, named_policy
@@ -140,8 +140,6 @@ def _check_names(settings: Settings, job: Reading, context: Context) -> None:
                 job.warnings.append(message)
             else:
                 job.mistake(message)
-        elif context.purpose == "run" and HIDDEN in setting.value:
-            raise BadInput(f"The journal does not keep {origin}: give it again.")
 
 
 def _default_name(groups: tuple[Group, ...], settings: Settings) -> str:

@@ -129,6 +129,7 @@ def _lines(text: str) -> dict[Place, int]:
         if header := re.match(r"""\s*\[([\w\s."'-]+)\]\s*(#|$)""", line):
             table = _words(header[1])
             lines.setdefault(table, number)
+            lines.setdefault(table[:1], number)
         elif assignment := re.match(r"""([\w\s."'-]+)=""", line):
             lines.setdefault(table + _words(assignment[1]), number)
     return lines

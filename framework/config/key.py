@@ -1,6 +1,7 @@
 """What the table of settings says about each one."""
 
 import re
+import shlex
 from collections.abc import Callable
 from typing import Any, Literal
 
@@ -62,9 +63,13 @@ class Key(Struct, frozen=True):
         """The text less whatever may be a credential. It still parses."""
         if self.private and self.separator is None:
             return HIDDEN
-        if self.separator is None:
-            return _redact_urls(text)
+        if self.field == "master":
+            return re.sub(r"(?s)^((?:\w+://)*).*@", rf"\1{HIDDEN}@", text)
         try:
+            if self.field == "command":
+                return shlex.join(map(_redact_urls, shlex.split(text)))
+            if self.separator is None:
+                return _redact_urls(text)
             items = split_list(text, self.separator)
         except ValueError:
             return HIDDEN

@@ -26,7 +26,7 @@ _FOR_SPARK_ITSELF = (
     "spark.mesos.proxy.",
     "spark.mesos.retainedDrivers",
 )
-_NEAR_MISS = 0.91  # Close enough for a slip of the hand, too close for another of Spark's keys.
+_SLIP = 3  # Characters added or left out. Spark's own keys lie further apart than this.
 
 
 class Name(Struct, frozen=True):
@@ -64,9 +64,9 @@ def _look_up(name: str, keys: dict[str, Key]) -> Name | None:
     return None
 
 
-def nearest(word: str, known: Iterable[str], cutoff: float = 0.0) -> str | None:
+def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lower = {each.lower(): each for each in known}
-    matches = difflib.get_close_matches(word.lower()[:200], by_lower, 1, cutoff)
+    matches = difflib.get_close_matches(word.lower()[:200], by_lower, 1, 0)
     return by_lower[matches[0]] if matches else None
 
 
@@ -91,7 +91,13 @@ def meant_instead(name: str) -> str | None:
         group, _, field = name.removeprefix(f"{GROUPS}.").partition(".")
         return f"{GROUPS}.{group}.{nearest_field(field, in_group=True)}"
     if name.startswith(_FOR_SPARK_ITSELF):
-        return nearest(name, ["spark.mesos.driver.failoverTimeout"], _NEAR_MISS)
+        return _slip_for(name, ["spark.mesos.driver.failoverTimeout"])
     if name.startswith("spark.") and not name.startswith("spark.mesos."):
-        return nearest(name, KEYS, _NEAR_MISS)
+        return _slip_for(name, KEYS)
     return nearest(name, [*KEYS, *(each for each in _FOR_SPARK_ITSELF if each[-1] != ".")])
+
+
+def _slip_for(name: str, known: Iterable[str]) -> str | None:
+    meant = nearest(name, (each for each in known if abs(len(each) - len(name)) <= _SLIP))
+    edits = sum(step[0] != " " for step in difflib.ndiff(name.lower(), (meant or "").lower()))
+    return meant if edits <= _SLIP else None

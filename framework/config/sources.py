@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from framework.config.configured import Configured, Context, configure
 from framework.config.credentials import PRINCIPAL, access_to, given_or_filed
 from framework.config.files import read_text
+from framework.config.key import HIDDEN
 from framework.config.layers import Settings, group_names, of_group, overlay, with_absolute_paths
 from framework.config.names import meant_instead, resolve
-from framework.config.policy import POLICY
+from framework.config.policy import COARSE, POLICY
 from framework.config.properties import default_properties_file, read_environment, read_properties
 from framework.config.reading import Purpose
 from framework.config.request import JobRequest, conf_settings
@@ -51,10 +52,14 @@ def load(
         ambient = _for_unrelated_job(_ambient(environment, ambient_file, None), own, warnings)
     else:
         ambient = _ambient(environment, ambient_file, warnings)
+        if not (is_spark or has_spark_policy):  # Our own policies have one mode.
+            ambient = {name: setting for name, setting in ambient.items() if name != COARSE}
     settings = functools.reduce(overlay, [ambient, *named], dict(below))
     if has_spark_policy and "SPARK_EXECUTOR_CORES" in environment:
         warnings.append("SPARK_EXECUTOR_CORES is ignored, as Spark on Mesos ignored it.")
 
+    if purpose == "run":
+        _refuse_hidden_values(settings, below)
     _settle_principal(settings, purpose)
     contents = _read_launch_files(settings) if purpose == "run" else {}
     context = Context(purpose, default_policy, is_spark, contents, ambient_file, tuple(warnings))
@@ -125,6 +130,12 @@ def _for_unrelated_job(ambient: Settings, own: Settings, warnings: list[str]) ->
             taken[name] = ambient[name]
             warnings.append(f"{KEYS[name].quote(ambient[name])}, and this job takes it.")
     return taken
+
+
+def _refuse_hidden_values(settings: Settings, journalled: Settings) -> None:
+    for name, setting in settings.items():
+        if HIDDEN in setting.value and setting == journalled.get(name):
+            raise BadInput(f"The journal does not keep {setting.origin}: give it again.")
 
 
 def _settle_principal(settings: dict[str, Setting], purpose: Purpose) -> None:

@@ -93,7 +93,7 @@ def _group_row(job: Job, group: Group, placement: Placement) -> tuple[str, ...]:
         share = f"{number(len(placed))} of {number(wanted)}"
     elif group.max_cores is not None:
         share = f"{number(sum(each.cpus for each in placed))} of {counted(group.max_cores, 'core')}"
-    return group.name, share, f"each {cores_text(group)} and {memory_text(group, job.policy)}"
+    return group.name, share, f"each takes {cores_text(group)} and {memory_text(group, job.policy)}"
 
 
 def _host_lines(job: Job, placement: Placement) -> list[str]:
@@ -105,13 +105,12 @@ def _host_lines(job: Job, placement: Placement) -> list[str]:
             f"{count} × ({amounts(Amounts(size.cpus, size.mem))}){f' {size.group}' * several}"
             for size, count in outcome.executors
         ]
-        limits = [f"{f'{each.group}: ' * several}{reason_text(each)}" for each in outcome.limits]
-        lines.append(plain(f"{_hosts_text(hosts)}, offering {amounts(outcome.offered)}"))
+        lines.append(plain(f"{_hosts_text(hosts)} {amounts(outcome.offered)}"))
         lines += table(
             [
                 *_labelled("executors", executors or ["none"]),
                 *_labelled("left", [amounts(outcome.left)] if executors else []),
-                *_labelled("limit", limits),
+                *_labelled("limit", _limits(job, outcome.limits)),
             ]
         )
     if rest := kinds[_MOST_KINDS:]:
@@ -120,14 +119,20 @@ def _host_lines(job: Job, placement: Placement) -> list[str]:
     return lines
 
 
+def _limits(job: Job, reasons: Sequence[Reason]) -> list[str]:
+    several = len(job.groups) > 1
+    return [f"{reason.group}: " * several + reason_text(reason) for reason in reasons]
+
+
 def _labelled(label: str, texts: Sequence[str]) -> list[tuple[str, str]]:
     return [("" if index else label, text) for index, text in enumerate(texts)]
 
 
 def _hosts_text(hosts: Sequence[str]) -> str:
     if len(hosts) == 1:
-        return hosts[0]
-    return f"{number(len(hosts))} hosts ({', '.join(hosts[:3])}{', ...' * (len(hosts) > 3)}), each"
+        return f"{hosts[0]} offers"
+    examples = ", ".join(hosts[:3]) + ", ..." * (len(hosts) > 3)
+    return f"{number(len(hosts))} hosts ({examples}) each offer"
 
 
 def settings_lines(settings: Mapping[str, Setting]) -> list[str]:
@@ -154,7 +159,7 @@ def one_host_lines(
         answer = answers[pool.offer.id]
         left = amounts(Amounts(answer.cpus, answer.mem))
         lines.append(f"It gets {counted(len(answer.launches), 'executor')}, which leaves {left}:")
-        lines += [*table((reason_text(reason),) for reason in answer.reasons), ""]
+        lines += [*table((text,) for text in _limits(job, answer.reasons)), ""]
     return lines[:-1]
 
 
@@ -178,13 +183,16 @@ def _verdict_row(
     return name, "ok", "; ".join(map(str, group.constraints)) if name == "constraint" else ""
 
 
-def shapes_lines(group: Group, shapes: Sequence[survey.Shape]) -> list[str]:
+def shapes_lines(job: Job, group: Group, shapes: Sequence[survey.Shape]) -> list[str]:
     if not shapes:
         return [f"No shape of {group.name} fits on what is offered."]
+    # A flag would resize every group.
+    cores, heap = "--executor-cores {} ", "--executor-memory {}m"
+    if len(job.groups) > 1:
+        cores, heap = "cores = {}, ", 'memory = "{}m"'
     rows = [
         (
-            (f"--executor-cores {number(shape.cores)} " if shape.cores else "")
-            + f"--executor-memory {shape.heap}m",
+            (cores.format(shape.cores) if shape.cores else "") + heap.format(shape.heap),
             counted(shape.executors, "executor"),
             f"strands {amounts(shape.stranded)}",
         )

@@ -103,6 +103,8 @@ def comparison_lines(
     jobs: Sequence[Job], placements: Sequence[Placement], found: Sequence[Difference]
 ) -> list[str]:
     deciding = [each for each in found if each.decides]
+    if len({(len(each.launches), total(each)) for each in placements}) > 1:
+        deciding = deciding or list(found)  # It takes several of them together.
     rows = [
         ("", *(policy_text(job.policy) for job in jobs)),
         ("executors", *(number(len(each.launches)) for each in placements)),
@@ -110,7 +112,7 @@ def comparison_lines(
         ("stranded", *(amounts(survey.stranded(each)) for each in placements)),
         *((each.rule, each.first, each.second) for each in deciding),
     ]
-    verdict = "No one rule makes a difference here."
+    verdict = "Both launch as much here."
     if deciding:
         rules = "The rule that differs" if len(deciding) == 1 else "The rules that differ"
         verdict = f"{rules}: {', '.join(each.rule for each in deciding)}."
