@@ -29,7 +29,8 @@ def container_info(group: Group) -> Dict | None:
     container = group.container or Container(containerizer="mesos")
     in_docker = container.containerizer == "docker" and container.image is not None
     info = _docker(container) if in_docker else _mesos(container)
-    if volumes := [*map(_volume, container.volumes), *files]:
+    mounted = [each for each in container.volumes if each.host_path or not in_docker]
+    if volumes := [*map(_volume, mounted), *files]:
         info.volumes = volumes
     return info
 
@@ -47,8 +48,12 @@ def _docker(container: Container) -> Dict:
         info.docker.network = "BRIDGE"  # Docker maps no ports on the host's network.
     if container.port_maps:
         info.docker.port_mappings = _port_mappings(container)
-    if container.parameters:
-        info.docker.parameters = key_values(container.parameters)
+    # The master rejects a volume with no source, so Docker is asked for those directly.
+    anonymous = [
+        ("volume", each.container_path) for each in container.volumes if not each.host_path
+    ]
+    if parameters := (*container.parameters, *anonymous):
+        info.docker.parameters = key_values(parameters)
     return info
 
 
@@ -84,8 +89,13 @@ def _port_mappings(container: Container) -> list[Dict]:
 
 def _volume(volume: Volume) -> Dict:
     message = Dict(container_path=volume.container_path, mode="RO" if volume.read_only else "RW")
-    if volume.host_path is not None:
+    if volume.host_path:
         message.host_path = volume.host_path
+    else:
+        message.source.type = "SANDBOX_PATH"
+        message.source.sandbox_path = Dict(
+            type="SELF", path=f"volumes/{volume.container_path.strip('/')}"
+        )
     return message
 
 
