@@ -1,0 +1,90 @@
+"""The offerwise job behind a Dask cluster. Its methods block."""
+
+import json
+import logging
+import secrets
+import shutil
+from collections.abc import Mapping, Sequence
+from importlib import resources
+from typing import Any
+
+from framework.config import Configured, JobRequest, load
+from framework.journal import home
+from framework.journal.reader import LOCAL
+from framework.mesos.masters import cluster_key
+from framework.model.errors import OfferwiseError, Unsatisfied
+from framework.model.events import Stop
+from framework.runtime.handle import launch
+from framework.runtime.loop import Step
+from framework.runtime.session import Session
+from framework.wording.diagnosis import diagnosis_lines
+
+log = logging.getLogger("offerwise.dask")
+
+_WORKERS = {
+    "offerwise.executor.ports": "2",
+    "offerwise.executor.finishes": "false",
+    # Workers are of no use without their scheduler, which is in this process.
+    "spark.mesos.driver.failoverTimeout": "20s",
+}
+
+
+def configure(python: str, conf: Mapping[str, str]) -> Configured:
+    source = resources.files(__package__).joinpath("worker.py").read_text()
+    configured = load(JobRequest(conf={**_WORKERS, **conf}, command=(python, "-c", source)), "run")
+    for warning in configured.warnings:
+        log.warning("%s", warning)
+    return configured
+
+
+class Workers:
+    def __init__(
+        self, configured: Configured, master: str, hosts: Sequence[str], given: Mapping[str, Any]
+    ) -> None:
+        """`given` is what `worker.py` reads."""
+        configured = configured.with_conf({"spark.executorEnv.OFFERWISE_DASK": json.dumps(given)})
+        directory = home.default_directory(
+            LOCAL if master == LOCAL else cluster_key(master),
+            f"{configured.job.name}-{secrets.token_hex(4)}",
+        )
+        self.alive: tuple[str, ...] = ()  # The ids of those meant to stay, oldest first.
+        self._warned: object = None
+        self._session = Session(
+            configured, master, hosts=hosts, state_dir=directory, say=log.info, disposable=True
+        )
+        self.handle = launch(self._session)
+        self._session.loop.observers.append(self._observe)
+
+    def why_waiting(self) -> str:
+        diagnosis = self._session.advisor.diagnosis
+        return "\n".join(diagnosis_lines(diagnosis)) if diagnosis and diagnosis.causes else ""
+
+    def raise_if_none_will_come(self) -> None:
+        try:
+            self.handle.wait(0)
+        except TimeoutError:
+            diagnosis = self._session.advisor.diagnosis
+            if diagnosis and diagnosis.hopeless:
+                raise Unsatisfied(self.why_waiting()) from None
+        else:
+            raise OfferwiseError("The cluster's job has been stopped.")
+
+    def begin_to_stop(self) -> None:
+        self._session.loop.submit(Stop())
+
+    def stop(self) -> None:
+        """The journal stays only where there is a failure to look into."""
+        self.handle.stop()
+        if self.handle.status().state == "stopped":
+            shutil.rmtree(self.handle.state_dir, ignore_errors=True)
+
+    def _observe(self, step: Step) -> None:
+        books, diagnosis = step.scheduler.books, self._session.advisor.diagnosis
+        self.alive = tuple(each.id for each in books.alive.values() if not each.ending)
+        causes = diagnosis and [cause.code for cause in diagnosis.causes]
+        if causes and causes != self._warned and step.scheduler.waiting:
+            self._warned = causes
+            log.warning("%s", self.why_waiting())
+        if books.ledger.closed and books.ledger.outcome == "failed":
+            failure = "\n".join(self._session.advisor.last_failure())
+            log.error("The workers keep failing, and no more will be started.\n%s", failure)
