@@ -21,6 +21,20 @@ _SOURCES = {
 }
 
 
+class JobCommand(click.Command):
+    """A command whose `--help` lists its own options first, then the job's flags by topic."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        topics = {key.flag: topic for topic, keys in SECTIONS.items() for key in keys}
+        rows: dict[str, list[tuple[str, str]]] = {topic: [] for topic in ("Options", *SECTIONS)}
+        for parameter in self.get_params(ctx):
+            if row := parameter.get_help_record(ctx):
+                rows[topics.get(parameter.opts[0], "Options")].append(row)
+        for topic in filter(rows.get, rows):
+            with formatter.section(topic):
+                formatter.write_dl(rows[topic])
+
+
 def job_options(command: Command) -> Command:
     """Adds every job flag, and hands the command one `request: JobRequest`."""
     return _with_request(command, [key for keys in SECTIONS.values() for key in keys])

@@ -5,7 +5,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from framework.cli.cluster_options import Source, Subject, cluster_options, read_subject
-from framework.cli.job_options import job_options
+from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import json_option, print_json, warn
 from framework.config import Configured, JobRequest
 from framework.config.names import nearest
@@ -24,7 +24,6 @@ from framework.wording.plan_json import Json, plan_json, shapes_json
 from framework.wording.reasons import reason_json
 from framework.wording.text import counted, plain
 
-_MOST_EXECUTORS = 2_000_000
 _KEPT_BY_AGENT = 1024  # MiB of a machine's memory, or half where it has less than twice that.
 
 
@@ -37,7 +36,7 @@ class _Plan(Struct, frozen=True):
 View = tuple[list[str], Json]
 
 
-@click.command()
+@click.command(cls=JobCommand)
 @cluster_options
 @click.option("--idle", is_flag=True, help="Ignore what runs on the cluster now.")
 @click.option("--compare", metavar="POLICY", help="Put another policy beside this one.")
@@ -99,15 +98,17 @@ def plan(
 
 def _plan(job: Job, subject: Subject, idle: bool) -> _Plan:
     supply = available(subject.cluster, Asker.of(job, subject.framework), idle=idle)
-    if survey.most_executors(job, supply.offers) > _MOST_EXECUTORS:
+    if survey.most_executors(job, supply.offers) > survey.MOST_EXECUTORS:
         raise BadInput(
-            f"That would be more than {_MOST_EXECUTORS:,} executors, the limit of a plan. "
+            f"That would be more than {survey.MOST_EXECUTORS:,} executors, the limit of a plan. "
             "Give a count or a cap, or larger executors."
         )
     return _Plan(job, supply, place(job, supply.offers, supply.standing))
 
 
 def _under(configured: Configured, policy: str) -> Configured:
+    if not policy:
+        raise BadInput("--compare is empty: name a policy.")
     mode = {} if release_of(policy.lower()) else {"spark.mesos.coarse": ""}
     try:
         return configured.with_conf({"offerwise.policy": policy, **mode})

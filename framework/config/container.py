@@ -76,7 +76,7 @@ def _refuse_what_would_be_dropped(container: Container, group: Reading) -> None:
         (("container.network_labels",), not named, "needs a named --network"),
         (
             ("container.port_maps",),
-            not (named or (docker and container.network == "bridge")),
+            not (named or (docker and container.network in (None, "bridge"))),
             "needs a named --network, or bridge under Docker",
         ),
         (

@@ -1,7 +1,6 @@
 """Reads the small text files that settings live in."""
 
 import os
-from pathlib import Path
 
 from framework.model.errors import BadInput
 
@@ -9,8 +8,10 @@ MAX_BYTES = 1 << 20
 
 
 def read_text(path: str, named_by: object) -> str:
+    if not path:
+        raise BadInput(f"{named_by} is empty: name a file.")
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise BadInput(f"Cannot read {path} ({named_by}): {error.strerror}.") from None

@@ -90,6 +90,8 @@ def meant_instead(name: str) -> str | None:
     if name.startswith(f"{GROUPS}."):
         group, _, field = name.removeprefix(f"{GROUPS}.").partition(".")
         return f"{GROUPS}.{group}.{nearest_field(field, in_group=True)}"
+    if name in KEYS:  # A prefix alone.
+        return f"{name}NAME"
     if name.startswith(_FOR_SPARK_ITSELF):
         return _slip_for(name, ["spark.mesos.driver.failoverTimeout"])
     if name.startswith("spark.") and not name.startswith("spark.mesos."):

@@ -29,6 +29,8 @@ def read_properties(path: str, named_by: str, warnings: list[str]) -> dict[str, 
         raise BadInput(f"{path}, line {line}: \\u must be followed by four hex digits.") from None
     if strangers and not settings:
         raise BadInput(f"{path} ({named_by}) has no key that starts with spark. or offerwise.")
+    if not settings:
+        warnings.append(f"{path} ({named_by}) has no settings in it.")
     warnings += [
         f"{path}, line {line}, is ignored, as Spark ignores it: its key does not start with spark."
         for line in strangers

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from framework.config.layers import Settings
 from framework.config.names import resolve
-from framework.config.table import KEYS
+from framework.config.table import KEYS, SECTIONS
 from framework.model.errors import BadInput
 from framework.model.policy import Policy
 from framework.model.settings import Setting
@@ -17,6 +17,7 @@ _ALSO_OURS = (
     "spark.executor.minMemoryOverhead",
     "spark.executor.resource.gpu.amount",
 )
+_LAUNCH_ONLY = (*SECTIONS["Process"], *SECTIONS["Container"])  # No offer is judged by these.
 _INSTEAD = {
     "spark.executor.instances": "Use --num-executors, or spark.cores.max.",
     "spark.executor.memoryOverhead": "Its key there is spark.mesos.executor.memoryOverhead.",
@@ -60,7 +61,13 @@ class Reading:
                 f"{setting.origin} counts here, but Spark on Mesos dropped it without a word: "
                 f"{_DROPPED_FLAGS[setting.origin.name]}."
             )
-        value, target = found.key.read(setting, policy.spark_release), found.key.target
+        try:
+            value, target = found.key.read(setting, policy.spark_release), found.key.target
+        except BadInput as error:
+            if found.key not in _LAUNCH_ONLY:
+                raise
+            self.mistake(str(error))
+            return
         if found.key.is_prefix:
             self.values.setdefault(target, {})[found.ending] = value
             self.settings[f"{target}.{found.ending}"] = setting

@@ -66,7 +66,6 @@ mib = not_negative(lambda text: parse_size(text, bare_is_mib=True))
 cpus = positive(lambda text: fixed(parse_number(text)))
 group_name = matching(r"(?a)\w[\w-]{0,62}", "a group's name takes letters, digits, _ and -")
 job_name = matching(r"[^\x00-\x1f\x7f]{1,200}", "write up to 200 printable characters")
-address = matching(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:[0-9]{1,5})?", "write HOST or HOST:PORT")
 _ROLE_PART = r"(?!\.\.?(/|$)|\*(/|$)|-)[^\s/\x00-\x1f\x7f]+"
 role = matching(
     rf"\*|{_ROLE_PART}(/{_ROLE_PART})*", "write one role, with no spaces, such as etl or eng/etl"
@@ -108,6 +107,14 @@ def port(text: str) -> int:
     if not 0 <= (number := parse_whole(text)) <= 65535:
         raise ValueError("a port lies between 1 and 65535")
     return number
+
+
+def address(text: str) -> str:
+    match = re.fullmatch(r"(?:\[[0-9A-Fa-f:.]+\]|[\w.-]+)(?::([0-9]+))?", text.strip())
+    if match is None:
+        raise ValueError("write HOST or HOST:PORT")
+    port(match[1] or "0")
+    return match[0]
 
 
 def command(text: str) -> tuple[str, ...]:

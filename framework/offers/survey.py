@@ -16,6 +16,8 @@ from framework.offers.pool import Pool
 from framework.offers.predicates import BUILT_IN, checks_for
 from framework.offers.sizing import cpus_needed, executors_wanted, memory_needed
 
+MOST_EXECUTORS = 2_000_000  # In one plan.
+
 _MOST_CORES = 64
 _KINDS_TO_FIT = 3  # Shapes are cut to fit the commonest kinds of host,
 _KINDS_TO_RANK = 50  # and ranked on rather more of them.
@@ -120,11 +122,15 @@ def best_shapes(
             share += len(kind) * (left.cpus / cpus + left.mem / mem)
         return round(share, 2), abs((shaped.cores or 0) - (group.cores or 4))
 
+    def is_within_limit(shaped: Group) -> bool:
+        return most_executors(replace(job, groups=(shaped,)), offers) <= MOST_EXECUTORS
+
     best: dict[float | None, Group] = {}
     for shaped in sorted(_candidates(job, group, [k[0] for k in kinds[:_KINDS_TO_FIT]]), key=waste):
-        best.setdefault(shaped.cores, shaped)
+        if len(best) < most and shaped.cores not in best and is_within_limit(shaped):
+            best[shaped.cores] = shaped
     shapes = []
-    for shaped in list(best.values())[:most]:
+    for shaped in best.values():
         placed = place(replace(job, groups=(shaped,)), offers, standing)
         if launched := len(placed.launches):
             shapes.append(Shape(shaped.cores, shaped.memory, launched, _left(placed.answers)))

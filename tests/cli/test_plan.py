@@ -122,6 +122,12 @@ def test_each_merged_offer_is_declined_by_its_own_id_and_names_stay_text(tmp_pat
     assert "h\\x1b[2J offers 2 cpus" in plan(f"--offers {file}").stdout
 
 
+def test_help_lists_the_flags_by_topic():
+    assert re.search(
+        r"(?s)Options:.*--suggest.*\nSize:\n  --executor-memory", plan("--help").stdout
+    )
+
+
 def test_an_absurd_number_of_executors_is_refused():
     line = "--hosts 1000x64c9t --executor-cores 0.001 --executor-memory 1m"
     assert "the limit of a plan" in plan(line, status=2).stderr

@@ -40,7 +40,9 @@ def error_of(action, *arguments):
         ("--image i --containerizer mesos --docker-parameter a=b", "would drop it"),
         ("--image i --secret-env A=ref", "--secret-env needs --containerizer mesos"),
         ("--image i --registry-secret ref", "--registry-secret needs --containerizer mesos"),
-        ("--image i --port-map 31000:80", "--port-map needs a named --network"),
+        ("--job ~no-such-user/j.toml", "Cannot read"),
+        ("--advertise h:99999", "between 1 and 65535"),
+        ("--image i --network host --port-map 31000:80", "--port-map needs a named --network"),
         ("--conf spark.mesos.executor.secret.names=a", "does not match"),
     ],
 )
@@ -104,6 +106,7 @@ def test_sparks_other_keys_are_left_alone(key):
         ("--conf spark.mesos.rol=a", "Unknown key"),
         ("--conf spark.mesos.executor.memoryOverhead=-5", "smaller than its heap"),
         ("--constraint 'os: linux'", "keeps a space"),
+        ("--conf spark.mesos.executor.docker.portmaps=80", "write HOST_PORT"),
         ("--executor-cores 2", "dropped it without a word"),
         ("--conf spark.executor.memoryOverhead=2g", "is ignored"),
     ],

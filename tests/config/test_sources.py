@@ -128,3 +128,10 @@ def test_a_spark_submit_line_is_split_into_the_job_and_the_application():
     assert submit.other == (("--class", "Main"), ("--dry-run", None))
     with pytest.raises(BadInput, match="nearest is --executor-memory"):
         spark_submit_request(["--executor-memroy", "1g"])
+
+
+def test_an_empty_properties_file_is_warned_of(write):
+    write("p.conf", "")
+    assert planned("--properties-file p.conf").warnings == (
+        "p.conf (--properties-file) has no settings in it.",
+    )
