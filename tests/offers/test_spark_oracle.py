@@ -9,7 +9,7 @@ from framework.mesos.resources import read_offer
 from framework.model.errors import BadInput
 from framework.offers.placement import place
 from framework.offers.sizing import memory_needed
-from tests.spark_oracle import HERE, ask_spark, nasty_cases, recorded_cases
+from tests.spark_oracle import HERE, JARS, ask_spark, nasty_cases, recorded_cases
 
 
 def spark_job(conf):
@@ -80,7 +80,7 @@ def test_a_heap_size_is_read_as_spark_reads_it(size):
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.skipif("SPARK_JARS" not in os.environ, reason="set SPARK_JARS to pyspark 3.5.8's jars")
+@pytest.mark.skipif(not JARS, reason="set SPARK_JARS to pyspark 3.5.8's jars")
 def test_fresh_cases_get_the_answers_of_sparks_real_scheduler():
     cases = nasty_cases(int(os.environ.get("ORACLE_SEED", "1")), 300)
     answers = ask_spark(cases)

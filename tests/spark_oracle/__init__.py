@@ -1,11 +1,13 @@
 """Spark 3.5.8's own answers to Mesos offers: recorded ones, and the means to get more."""
 
 import json
+import os
 import random
 import subprocess
 from pathlib import Path
 
 HERE = Path(__file__).parent
+JARS = os.environ.get("SPARK_JARS")  # Read now: each test starts with no SPARK_* variables.
 
 _SETTINGS = {
     "spark.executor.memory": [
@@ -49,7 +51,7 @@ def recorded_cases():
 def ask_spark(cases):
     """Needs Java, and SPARK_JARS set to the jars of pyspark 3.5.8."""
     lines = "".join(json.dumps(case) + "\n" for case in cases)
-    command = ["bash", HERE / "oracle.sh", "cases"]
+    command = ["env", f"SPARK_JARS={JARS}", "bash", HERE / "oracle.sh", "cases"]
     done = subprocess.run(command, input=lines, capture_output=True, text=True, check=True)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
