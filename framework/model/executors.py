@@ -112,6 +112,11 @@ class Executor(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
         return round(self.cpus - kept, 3)
 
     @property
+    def endpoint(self) -> str:
+        """Its address in a gang: the host, with `PORT0` if it has one."""
+        return f"{self.host}:{self.ports[0]}" if self.ports else self.host
+
+    @property
     def host(self) -> str:
         """Where others reach it."""
         return self.address.rpartition(":")[0] if self.address else self.hostname
@@ -132,7 +137,9 @@ class Ledger(Struct, frozen=True, kw_only=True):
     targets: dict[str, int] = field(default_factory=dict)  # Counts that replace the settings'.
     target_met: bool = False
     has_paused: bool = False
-    # The group and host of each of the gang's ranks. None until the gang starts.
+    # The groups paused by hand, and the size that each may keep: freed cpus must not grow it.
+    paused: dict[str, int] = field(default_factory=dict)
+    # The group and address of each of the gang's ranks. None until the gang starts.
     roster: tuple[tuple[str, str], ...] | None = None
     outcome: Outcome | None = None  # Set when the job begins to stop.
     closed: bool = False  # The master has removed the framework.

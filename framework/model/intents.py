@@ -70,6 +70,7 @@ class Acknowledge(Call, frozen=True):
 class Kill(Call, frozen=True):
     task_id: str
     agent_id: str | None
+    grace_seconds: float | None = None  # None: as the task was launched with.
 
 
 class Shutdown(Call, frozen=True):

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -14,6 +13,7 @@ from framework.mesos.observe import observe
 from framework.mesos.sandbox import Sandbox
 from framework.model import intents
 from framework.model.access import Access
+from framework.model.cluster import Cluster
 from framework.model.diagnosis import Diagnosis, Failure
 from framework.model.errors import OfferwiseError
 from framework.model.executors import Executor
@@ -24,13 +24,14 @@ from framework.runtime.progress import Progress
 from framework.runtime.status import failure_code, standing_of, with_targets
 from framework.scheduler.feasibility import members_if_short
 from framework.wording.diagnosis import diagnosis_lines
-from framework.wording.failures import failure_lines
+from framework.wording.failures import failure_lines, gang_line
 from framework.wording.text import plain
 
 WAIT_BEFORE_ASKING = 2.0
 FIRST_INTERVAL = 10.0
 LONGEST_INTERVAL = 300.0  # Each diagnosis reads the master's whole state.
 FAILURES_MATTER_FOR = 600.0
+FAILURES_KEPT = 20
 
 
 class Advisor:
@@ -51,7 +52,8 @@ class Advisor:
         self._last_said: object = None
         self._excluded: dict[str, float] = {}
         self._last_failed: Executor | None = None
-        self._failures: deque[Failure] = deque(maxlen=20)
+        self._failures: list[Failure] = []  # Replaced whole, since other threads read it.
+        self._gang_at_timeout: list[str] = []
 
     def __call__(self, step: Step) -> None:
         self._excluded = dict(step.scheduler.failures.excluded)
@@ -59,6 +61,20 @@ class Advisor:
             if isinstance(intent, intents.Save):
                 for executor in intent.executors:
                     self._last_failed = executor if executor.at_fault else self._last_failed
+                if intent.ledger.outcome == "gang_timeout" and not self._gang_at_timeout:
+                    books = step.scheduler.books
+                    self._gang_at_timeout = [gang_line(books.job, books.alive.values())]
+
+    def judge(self, cluster: Cluster) -> Diagnosis:
+        """The job as it stands, with what its scheduler alone knows. Any thread may ask."""
+        now, ledger = time.time(), self._reader.ledger()
+        return inquiry.judge(
+            with_targets(self._configured, ledger),
+            cluster,
+            ledger.framework_id,
+            standing=replace(standing_of(self._reader), now=now, excluded=self._excluded),
+            failures=[each for each in self._failures if now - each.at < FAILURES_MATTER_FOR],
+        )
 
     def at_submission(self) -> int | None:
         """Diagnoses a job yet to subscribe. For a gang that can never form: how many would fit."""
@@ -102,19 +118,11 @@ class Advisor:
             with suppress(OfferwiseError):
                 self.diagnosis = inquiry.ask(self._configured, self._access)
         found = self.diagnosis
-        return diagnosis_lines(found) if found and found.causes else []
+        return self._gang_at_timeout + (diagnosis_lines(found) if found and found.causes else [])
 
     def _diagnose(self, over: threading.Event) -> None:
-        now = time.time()
         try:
-            ledger = self._reader.ledger()
-            diagnosis = inquiry.ask(
-                with_targets(self._configured, ledger),
-                self._access,
-                ledger.framework_id,
-                standing=replace(standing_of(self._reader), now=now, excluded=self._excluded),
-                failures=[each for each in self._failures if now - each.at < FAILURES_MATTER_FOR],
-            )
+            diagnosis = self.judge(observe(self._access, 2, self._reader.framework_id))
         except OfferwiseError as error:
             self._say_once("unreadable", [plain(f"The wait cannot be diagnosed: {error}")])
             return
@@ -130,7 +138,7 @@ class Advisor:
 
     def _tell_of(self, failed: Executor) -> None:
         failure = self._examine(failed)
-        self._failures.append(failure)
+        self._failures = [*self._failures, failure][-FAILURES_KEPT:]
         self._say_once(
             (failed.group, failure.code), failure_lines(failed, failure, self._own_server)
         )

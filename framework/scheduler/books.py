@@ -23,7 +23,7 @@ class Books:
         self.alive: dict[str, Executor] = {}
         self.finished: dict[str, Executor] = {}
         self.written_off: dict[str, Executor] = {}  # Unreachable for too long. They may return.
-        # Set by whatever may make an offer that was refused acceptable.
+        # Set by whatever may make a refused offer acceptable to a group that was already seeking.
         self.wants_revive = False
 
         self._changed: dict[str, Executor] = {}
@@ -62,10 +62,12 @@ class Books:
     def used_up(self) -> list[Held]:
         return [Held(each.group, None, each.cpus) for each in self.finished.values()]
 
-    def wanting(self) -> set[str]:
-        job, standing = self.job, Standing(held=self.held())
-        demands = (Demand(job, group, standing) for group in job.groups)
-        return {demand.group.name for demand in demands if not demand.target_reached()}
+    def demands(self, job: Job) -> dict[str, Demand]:
+        standing = Standing(held=self.held())
+        return {group.name: Demand(job, group, standing) for group in job.groups}
+
+    def wanting(self, job: Job) -> set[str]:
+        return {name for name, demand in self.demands(job).items() if not demand.target_reached()}
 
     def put(self, executor: Executor, **changes: Any) -> Executor:
         changed = replace(executor, **changes) if changes else executor

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from framework.model import events
 from framework.model.executors import Executor, Ledger, Outcome
 from framework.model.intents import AcceptInverse, Acknowledge, Intent, Notice
 from framework.model.job import Job
 from framework.model.placement import Resume, Standing
 from framework.model.resources import Offer
-from framework.scheduler import targets
+from framework.scheduler import paused, targets
 from framework.scheduler.books import Books
 from framework.scheduler.failures import Failures
-from framework.scheduler.gang import Gang
+from framework.scheduler.gang import Gang, minimal
 from framework.scheduler.lifecycle import Lifecycle
 from framework.scheduler.offering import Offering
 from framework.scheduler.orders import Orders
-from framework.scheduler.paused import PausedWatch
 from framework.scheduler.preemption import Preemption
 from framework.scheduler.reconciliation import Reconciliation
 
@@ -34,13 +35,16 @@ class Scheduler:
         self.wake_at = 0.0  # With no event, there is nothing to do before then.
         self._lifecycle = Lifecycle(books, self.failures)
         self._reconciliation = Reconciliation(books)
-        self._paused = PausedWatch(books, self._lifecycle)
+        self._paused = paused.PausedWatch(books, self._lifecycle)
         self._orders = Orders(books)
         self._offering = Offering(books)
         self._preemption = Preemption(books)
         self._gang = Gang(books)
-        self._offers: dict[str, Offer] = {}  # Of this step alone: none is ever held.
         self._launched_at: float | None = None
+        # Gathered within one step, and dealt with in one pass. No offer is ever held.
+        self._offers: dict[str, Offer] = {}
+        self._lost_agents: set[str] = set()
+        self._closing_agents: set[str | None] = set()
 
     def step(self, now: float, happened: Iterable[events.Event] = ()) -> list[Intent]:
         books = self.books
@@ -87,7 +91,7 @@ class Scheduler:
             case events.SupervisorAnswered(executor_id):
                 self._paused.answered(executor_id)
             case events.AgentLost(agent_id):
-                self._paused.agent_lost(agent_id)
+                self._lost_agents.add(agent_id)
             case events.Listed():
                 self._paused.listed(event)
 
@@ -98,34 +102,31 @@ class Scheduler:
                 targets.scale(books, group, count)
             case events.Retire(executor_ids):
                 targets.retire(books, executor_ids)
-            case events.Pause(group) | events.Unpause(group):
-                pause = "asked" if isinstance(event, events.Pause) else None
-                for executor in books.members(group):
-                    books.put(executor, pause=pause if executor.pausable else None)
-                books.wants_revive = True
+            case events.Pause(group):
+                paused.pause(books, group)
+            case events.Unpause(group):
+                paused.unpause(books, group)
             case events.Stop(outcome, at_once):
                 self._stop(outcome)
                 self._orders.in_a_hurry |= at_once
 
     def _settle(self) -> None:
         books = self.books
+        self._lifecycle.readmit()
+        self._mind_agents()
         self.failures.settle()
         targets.end_surplus(books)
         if self._offers and books.subscribed:
             self._answer_offers()
         self._offers = {}
-        wanting = books.wanting()
+        wanting = books.wanting(books.job)
         if not books.stopping and (outcome := self._outcome(wanting)):
             self._stop(outcome)
-        seeking = wanting - self._idle_groups()
-        resumes = self._resumes()
+        allowed = self._allowed()
+        short = wanting if allowed == books.job or not wanting else books.wanting(allowed)
+        self.waiting &= short
         if books.subscribed:
-            self._offering.settle(bool(seeking or resumes))
-            if any(group.opportunistic for group in books.submitted.groups):
-                offering = self._offering
-                self._preemption.settle(
-                    seeking, self._standing(), offering.leftovers, offering.revived_at
-                )
+            self._seek(_only(allowed, short - self._idle_groups()))
             self._reconciliation.settle()
             self._paused.settle()
             self._orders.settle(self._lifecycle.strays.values())
@@ -133,11 +134,37 @@ class Scheduler:
         busy = busy or self._orders.busy or self._reconciliation.busy
         self.wake_at = books.now + (BUSY_TICK if busy else IDLE_TICK)
 
+    def _mind_agents(self) -> None:
+        if self._lost_agents:
+            self._paused.agents_lost(self._lost_agents)
+        if self._closing_agents:
+            for executor in list(self.books.alive.values()):
+                if executor.agent_id in self._closing_agents:
+                    self.books.end(executor, "maintenance")
+        self._lost_agents, self._closing_agents = set(), set()
+
     def _answer_offers(self) -> None:
-        offers = list(self._offers.values())
-        for executor in self._offering.answer(offers, self._standing(), self._idle_groups()):
+        allowed = self._allowed()
+        job = _only(allowed, {group.name for group in allowed.groups} - self._idle_groups())
+        for executor in self._offering.answer([*self._offers.values()], job, self._standing()):
             self._preemption.launched(executor)
             self._launched_at = self.books.now
+
+    def _seek(self, seeking: Job) -> None:
+        offering, resuming = self._offering, {each.executor_id for each in self._resumes()}
+        offering.settle({group.name for group in seeking.groups} | resuming)
+        if any(group.opportunistic for group in self.books.submitted.groups):
+            self._preemption.settle(
+                seeking, self._standing(), offering.leftovers, offering.revived_at
+            )
+
+    def _allowed(self) -> Job:
+        """The job as large as it may grow for now."""
+        job, sizes = self.books.job, self.books.ledger.paused
+        if sizes:
+            groups = (targets.at_most(group, sizes.get(group.name)) for group in job.groups)
+            job = replace(job, groups=tuple(groups))
+        return minimal(job) if self._gang.forming else job
 
     def _idle_groups(self) -> set[str]:
         if self.books.stopping:
@@ -195,7 +222,7 @@ class Scheduler:
     def _removed(self) -> None:
         books = self.books
         books.subscribed, self._offers = False, {}
-        self._lifecycle.strays.clear()
+        self._lifecycle.forget()
         for executor in list(books.alive.values()):
             if books.stopping:
                 books.put(executor, state="killed", doubted_since=None)
@@ -205,7 +232,9 @@ class Scheduler:
             books.note(closed=True)
         else:
             books.ask(Notice("removed", books.ledger.framework_id or ""))
-            books.note(framework_id=None, roster=None, submitted_at=books.now)
+            # A gang forms again, unless some of it has finished: it could never be whole.
+            roster = books.ledger.roster if books.finished else None
+            books.note(framework_id=None, roster=roster, submitted_at=books.now)
 
     def _vacate(self, inverse: events.InverseOffered) -> None:
         books, window = self.books, inverse.window
@@ -213,7 +242,9 @@ class Scheduler:
             DRAIN_LEAD + books.submitted.grace_period, books.submitted.maintenance_horizon
         )
         if soon and (window.end is None or window.end > books.now):
-            for executor in list(books.alive.values()):
-                if executor.agent_id == inverse.agent_id:
-                    books.end(executor, "maintenance")
+            self._closing_agents.add(inverse.agent_id)
         books.ask(AcceptInverse(inverse.offer_id, INVERSE_REFUSE))
+
+
+def _only(job: Job, names: set[str]) -> Job:
+    return replace(job, groups=tuple(group for group in job.groups if group.name in names))

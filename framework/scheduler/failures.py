@@ -29,7 +29,7 @@ class Failures:
         self._books = books
         self._streaks: dict[str, _Streak] = {}
         self._times_by_agent: dict[str, list[float]] = defaultdict(list)
-        self._backing_off: set[str] = set()
+        self._failed_at: float | None = None
         self.excluded: dict[str, float] = {}
 
     def record(self, executor: Executor) -> None:
@@ -40,7 +40,7 @@ class Failures:
         elif executor.launched_at >= streak.at:
             streak = _Streak(streak.rounds + 1, now)
         # Otherwise it was launched beside one that has failed already: they are one round.
-        self._streaks[executor.group] = streak
+        self._streaks[executor.group], self._failed_at = streak, now
         if not was_healthy:
             self._blame_host(executor)
 
@@ -52,15 +52,17 @@ class Failures:
         return {group for group, streak in self._streaks.items() if now < streak.retry_at}
 
     def hopeless(self, wanting: set[str]) -> bool:
-        """Nothing of the job is at work, and a group has used up its tries."""
-        limit = self._books.submitted.max_failures
-        return any(
-            streak.rounds >= limit for group, streak in self._streaks.items() if group in wanting
-        ) and all(executor.state == "holding" for executor in self._books.alive.values())
+        """A failure has just left nothing at work, and a group has used up its tries."""
+        books = self._books
+        rounds = (streak.rounds for group, streak in self._streaks.items() if group in wanting)
+        return (
+            self._failed_at == books.now
+            and max(rounds, default=0) >= books.submitted.max_failures
+            and all(executor.state == "holding" for executor in books.alive.values())
+        )
 
     def settle(self) -> None:
         books = self._books
-        backing_off = self.backing_off()
         excluded = {agent: until for agent, until in self.excluded.items() if until > books.now}
         # With nothing running and no other host to try, the fault is more likely the job's.
         last_retry = max((streak.retry_at for streak in self._streaks.values()), default=0)
@@ -68,9 +70,8 @@ class Failures:
             for agent in excluded:
                 del self._times_by_agent[agent][:]
             excluded = {}
-        if self._backing_off - backing_off or len(excluded) < len(self.excluded):
-            books.wants_revive = True
-        self._backing_off, self.excluded = backing_off, excluded
+        books.wants_revive |= len(excluded) < len(self.excluded)
+        self.excluded = excluded
 
     def _blame_host(self, executor: Executor) -> None:
         now, period = self._books.now, self._books.submitted.exclusion

@@ -1,13 +1,16 @@
 """A gang: its members hold until all are ready, and then start where they are."""
 
+from collections import defaultdict
 from random import Random
+
+from msgspec.structs import replace
 
 from framework.model.executors import Executor, Outcome
 from framework.model.intents import Notice
 from framework.model.job import Group, Job
 from framework.offers.sizing import executors_wanted
 from framework.scheduler.books import Books
-from framework.scheduler.targets import is_bounded
+from framework.scheduler.targets import at_most, is_bounded
 
 LONGEST_FIRST_STALL = 30.0
 # A soft gang that cannot be whole still waits a moment, so that those who fit learn of each other.
@@ -24,14 +27,20 @@ def gang_minimum(group: Group, job: Job) -> int | None:
     return wanted if is_bounded(group) else 1
 
 
+def minimal(job: Job) -> Job:
+    """What a gang asks for as it forms, so that none of its groups takes the room of another."""
+    members = [at_most(each, gang_minimum(each, job)) for each in job.groups if job.in_gang(each)]
+    members.sort(key=lambda group: (-(group.cores or 0), -group.memory))
+    return replace(job, groups=(*members, *(each for each in job.groups if not job.in_gang(each))))
+
+
 class Gang:
     def __init__(self, books: Books) -> None:
         self._books = books
         self._random = Random(books.ledger.run_id)
         self._stall = min(LONGEST_FIRST_STALL, books.submitted.gang_timeout / 5)
-        self._progress = (0, 0)
-        self._let_go_at: float | None = None
-        self._rests_until: float | None = None
+        self._progress = (0, 0, False)
+        self._let_go_at = self._rests_until = 0.0
         self._cannot_fit: tuple[float, int] | None = None  # Since when, and how many would.
 
     @property
@@ -41,7 +50,8 @@ class Gang:
 
     def resting(self) -> set[str]:
         """The groups that take no offers, while another gang has its turn."""
-        return {group.name for group in self._groups()} if self._rests_until else set()
+        rests = self._books.now < self._rests_until
+        return {group.name for group in self._groups()} if rests else set()
 
     def cannot_fit(self, possible: int) -> None:
         self._cannot_fit = self._cannot_fit or (self._books.now, possible)
@@ -100,7 +110,7 @@ class Gang:
 
     def _start(self) -> None:
         self._books.note(roster=())
-        self._rests_until = None
+        self._rests_until, self._cannot_fit = 0, None
         self._books.wants_revive = True
         self._books.ask(Notice("gang_started", amount=len(self._holders())))
         self._rank_holders()
@@ -113,21 +123,20 @@ class Gang:
             return
         roster = list(books.ledger.roster or ())
         taken = {each.rank for each in (*books.alive.values(), *books.finished.values())}
+        vacant: dict[str, list[int]] = defaultdict(list)
+        for rank in sorted(set(range(len(roster))) - taken, reverse=True):
+            vacant[roster[rank][0]].append(rank)
         for executor in unranked:
-            own = (rank for rank, (group, _) in enumerate(roster) if group == executor.group)
-            rank = next((rank for rank in own if rank not in taken), len(roster))
-            taken.add(rank)
-            roster[rank : rank + 1] = [(executor.group, executor.host)]
+            rank = vacant[executor.group].pop() if vacant[executor.group] else len(roster)
+            roster[rank : rank + 1] = [(executor.group, executor.endpoint)]
             books.put(executor, rank=rank)
         books.note(roster=tuple(roster))
 
     def _avoid_deadlock(self, lacks_room: bool) -> None:
         """Both waits are random, so that of two gangs in each other's way one yields first."""
         books, members = self._books, self._members()
-        if self._rests_until is not None and books.now >= self._rests_until:
-            self._rests_until, books.wants_revive = None, True
-        progress = (len(members), len(self._holders()))
-        if progress != self._progress or self._let_go_at is None:
+        progress = (len(members), len(self._holders()), books.subscribed)
+        if progress != self._progress or not books.subscribed:
             self._progress = progress
             self._let_go_at = books.now + self._stall * self._random.uniform(0.5, 1.5)
         time_left = books.ledger.submitted_at + books.submitted.gang_timeout - books.now

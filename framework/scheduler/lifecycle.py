@@ -1,8 +1,11 @@
 """What a task's status means for its executor. Updates may come twice, late or out of order."""
 
+from math import inf
+
 from framework.model.events import Update
 from framework.model.executors import Executor, ExecutorState, executor_id_of
 from framework.model.intents import Kill, Notice, Resubscribe, Shutdown
+from framework.offers.demand import Demand
 from framework.scheduler.books import Books
 from framework.scheduler.failures import Failures
 
@@ -34,19 +37,42 @@ class Lifecycle:
     def __init__(self, books: Books, failures: Failures) -> None:
         self._books, self._failures = books, failures
         self.strays: dict[str, Kill] = {}  # Tasks that should not exist, until they are gone.
+        self._returned: dict[str, Update] = {}  # Of this step: written off, and heard from.
 
     def apply(self, update: Update) -> None:
         executor = self._books.alive.get(executor_id_of(update.task_id))
         if executor is None:
             self._of_no_executor(update)
-        elif update.task_id != executor.task_id or not executor.has_task:
+        elif update.task_id != executor.task_id:
             return  # About a task that a pause has already ended.
+        elif not executor.has_task:
+            if not executor.confirmed and update.state in _ALIVE:  # A resume thought lost.
+                self._progress(self._books.put(executor, resuming=True), update)
         elif update.state in _ALIVE:
             self._progress(executor, update)
         elif update.state in _ENDED:
             self._task_ended(executor, update)
         else:
             self.doubt(executor, update.message)
+
+    def forget(self) -> None:
+        """The framework is gone, and nothing of it can return."""
+        self.strays, self._returned = {}, {}
+
+    def readmit(self) -> None:
+        """One that returns stays if its place is still free, and is a stray if not."""
+        books, returned, self._returned = self._books, self._returned, {}
+        demands = books.demands(books.job) if returned else {}
+        for task_id, update in returned.items():
+            each = books.written_off[task_id]
+            demand = demands[each.group]
+            if update.state == "TASK_RUNNING" and not books.stopping and _fits_back(each, demand):
+                demand.count(each.agent_id, each.hostname, each.attributes, each.cpus)
+                books.put(each, state="running", confirmed=True, ending=None, message="")
+            else:
+                self.strays[task_id] = Kill(task_id, each.agent_id)
+                books.put(each, ending=None)
+                books.ask(Notice("stray", task_id))
 
     def doubt(self, executor: Executor, message: str) -> None:
         """Only a fresh word from the master writes an executor off, never the clock alone."""
@@ -94,14 +120,16 @@ class Lifecycle:
 
     def _task_ended(self, executor: Executor, update: Update) -> None:
         books, state = self._books, _ENDED[update.state]
-        if state == "finished" and executor.supervised and update.report.phase != "finished":
-            # Reconciliation cannot tell a pause from an exit. The agent's own update follows.
-            if update.report.phase == "paused":
-                self._paused(executor)
-            return
-        if state == "lost" and not executor.confirmed and update.reason == "REASON_RECONCILIATION":
+        reconciled = update.reason == "REASON_RECONCILIATION"
+        if reconciled and executor.supervised and state in ("finished", "failed"):
+            return  # Only the agent's own update, which follows, tells a pause or a failure's kind.
+        if update.reason == "REASON_INVALID_OFFERS" and executor.confirmed:
+            return  # The answer to a launch that arrived twice.
+        if reconciled and state == "lost" and not executor.confirmed:
             books.ask(Resubscribe())  # The launch was lost, so its offer may still be out.
-        if state == "lost" and executor.resuming:
+        if update.report.phase == "paused":
+            self._paused(books.put(executor, confirmed=True))
+        elif state == "lost" and executor.resuming:
             self._paused(executor)  # The resume failed. A listing tells if the supervisor lives.
         else:
             self.close(executor, state, update.report.failure or update.reason, update.message)
@@ -113,23 +141,25 @@ class Lifecycle:
         self._books.wants_revive = True
 
     def _of_no_executor(self, update: Update) -> None:
-        books = self._books
-        returned = books.written_off.get(update.task_id)
-        if update.state not in _ALIVE:
-            self.strays.pop(update.task_id, None)
-            if returned and update.state in _ENDED:
-                books.put(returned, ending=None)
-        elif returned and self._has_room_for(returned, update):
-            books.put(returned, state="running", ending=None, message="")
-        elif update.task_id not in self.strays:
-            self.strays[update.task_id] = Kill(update.task_id, update.agent_id)
-            if returned:
-                books.put(returned, ending=None)
-                books.ask(Notice("stray", update.task_id))
+        books, task_id = self._books, update.task_id
+        written_off = books.written_off.get(task_id)
+        if update.state in _ALIVE and written_off:
+            self._returned[task_id] = update
+        elif update.state in _ALIVE:
+            self.strays[task_id] = Kill(task_id, update.agent_id)
+        else:
+            self.strays.pop(task_id, None)
+            self._returned.pop(task_id, None)
+            if written_off and update.state in _ENDED:
+                books.put(written_off, ending=None)
+        if update.report.phase == "paused" and update.agent_id:
+            # It has no task left to kill. If this call is lost, a listing finds it.
+            books.ask(Shutdown(executor_id_of(task_id), update.agent_id))
+            books.note(has_paused=True)
 
-    def _has_room_for(self, returned: Executor, update: Update) -> bool:
-        books = self._books
-        group = books.job.group(returned.group)
-        plain = not returned.supervised and group.cores is not None and not group.constraints
-        running = update.state == "TASK_RUNNING" and update.task_id not in self.strays
-        return plain and running and not books.stopping and group.name in books.wanting()
+
+def _fits_back(returned: Executor, demand: Demand) -> bool:
+    group = demand.group
+    plain = not returned.supervised and group.cores is not None and not group.constraints
+    has_room = demand.per_agent.get(returned.agent_id, 0) < (group.max_per_host or inf)
+    return plain and has_room and not demand.target_reached()

@@ -31,6 +31,7 @@ class Offering:
     def __init__(self, books: Books) -> None:
         self._books = books
         self._suppressed: bool | None = None  # Unknown after a subscription.
+        self._wants: set[str] | None = None
         self._moved_at = 0.0
         self._silence = FIRST_SILENCE
         self.revived_at = 0.0
@@ -41,13 +42,13 @@ class Offering:
         self._suppressed = False if is_new else None
         if is_new:
             self._books.wants_revive, self.revived_at = False, self._books.now
+            self._wants, self.leftovers = None, {}
         self._moved_at = self._books.now
 
-    def answer(self, offers: Sequence[Offer], standing: Standing, idle: set[str]) -> list[Executor]:
-        """Replies to every offer. The `idle` groups take none. Returns the new executors."""
-        books, job = self._books, self._books.job
-        groups = tuple(group for group in job.groups if group.name not in idle)
-        placement = place(replace(job, groups=groups), offers, standing)
+    def answer(self, offers: Sequence[Offer], job: Job, standing: Standing) -> list[Executor]:
+        """Replies to every offer. `job` is the part that takes any. Returns the new executors."""
+        books, groups = self._books, job.groups
+        placement = place(job, offers, standing)
         tasks = {id(launch): self._task(job, launch) for launch in placement.launches}
         declines: dict[float, list[str]] = defaultdict(list)
         for answer in placement.answers:
@@ -62,7 +63,7 @@ class Offering:
         answers = placement.answers if groups else self._not_looking(placement.answers)
         books.ask(RecordAnswers(answers, bool(placement.wanting)))
 
-        if any(group.opportunistic for group in job.groups):
+        if any(group.opportunistic for group in books.submitted.groups):
             self.leftovers |= {answer.offers[0].agent_id: answer for answer in placement.answers}
         launched = [task.executor for task in tasks.values() if not task.executor.resuming]
         if tasks:
@@ -72,9 +73,12 @@ class Offering:
             )
         return launched
 
-    def settle(self, wants_offers: bool) -> None:
+    def settle(self, wants: set[str]) -> None:
+        """`wants` names the groups and paused executors that would take an offer."""
         books = self._books
-        if not wants_offers:
+        books.wants_revive |= self._wants is not None and not wants <= self._wants
+        self._wants = wants
+        if not wants:
             self._moved_at, books.wants_revive = books.now, False
             if not self._suppressed:
                 self._suppressed = True
@@ -104,7 +108,7 @@ class Offering:
             return Task(resuming, launch.shares)
         group, offer = job.group(launch.group), launch.offer
         kept, shares = _split(launch) if job.supervises(group) else ((), launch.shares)
-        number = books.next_number()
+        number, pausable = books.next_number(), bool(kept) and group.pausable is not False
         executor = Executor(
             id=f"{group.name}-{number}-{books.ledger.run_id}",
             number=number,
@@ -119,7 +123,8 @@ class Offering:
             disk=launch.disk,
             ports=launch.ports,
             kept=kept,
-            pausable=bool(kept) and group.pausable is not False,
+            pausable=pausable,
+            pause="asked" if pausable and group.name in books.ledger.paused else None,
             launched_at=books.now,
             changed_at=books.now,
         )

@@ -38,29 +38,13 @@ class Orders:
     def _standing_orders(self, strays: Iterable[Kill]) -> Iterator[tuple[tuple[str, str], Call]]:
         for kill in strays:
             yield (kill.task_id, "kill"), kill
+        grace = 0 if self.in_a_hurry else self._books.submitted.grace_period
+        members = [address for _, address in self._books.ledger.roster or ()]
         for executor in self._books.alive.values():
-            if order := self._order_for(executor):
+            if order := _order_for(executor, grace, members):
                 yield (executor.task_id, order[0]), order[1]
         if self._books.stopping and self._ready_to_leave():
             yield ("", "teardown"), Teardown()
-
-    def _order_for(self, executor: Executor) -> tuple[str, Call] | None:
-        def tell(kind: str, **fields: object) -> tuple[str, Call]:
-            message = {"type": kind, "task_id": executor.task_id, **fields}
-            return kind, Tell(executor.id, executor.agent_id, message)
-
-        if executor.ending and executor.has_task:
-            return "kill", Kill(executor.task_id, executor.agent_id)
-        if executor.ending:
-            return "shutdown", Shutdown(executor.id, executor.agent_id)
-        if executor.state == "running" and executor.pause:
-            return tell("pause")
-        if executor.state != "holding":
-            return None
-        if executor.rank is None:
-            return tell("wait")
-        hosts = [host for _, host in self._books.ledger.roster or ()]
-        return tell("go", rank=executor.rank, members=hosts)
 
     def _ready_to_leave(self) -> bool:
         books = self._books
@@ -69,3 +53,24 @@ class Orders:
         overdue = books.now - self._stopping_since > books.submitted.grace_period + STOP_PATIENCE
         unreachable = all(executor.doubted_since is not None for executor in books.alive.values())
         return self.in_a_hurry or overdue or unreachable
+
+
+def _order_for(executor: Executor, grace: float, members: list[str]) -> tuple[str, Call] | None:
+    if executor.ending and executor.has_task:
+        return f"kill in {grace}", Kill(executor.task_id, executor.agent_id, grace)
+    if executor.ending:
+        return "shutdown", Shutdown(executor.id, executor.agent_id)
+    if executor.state == "running" and executor.pause:
+        return _tell(executor, "pause")
+    if not executor.has_task and executor.doubted_since is not None:
+        return _tell(executor, "ping")
+    if executor.state != "holding":
+        return None
+    if executor.rank is None:
+        return _tell(executor, "wait")
+    return _tell(executor, "go", rank=executor.rank, members=members)
+
+
+def _tell(executor: Executor, kind: str, **fields: object) -> tuple[str, Call]:
+    message = {"type": kind, "task_id": executor.task_id, **fields}
+    return kind, Tell(executor.id, executor.agent_id, message)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from framework.model.executors import Executor
 from framework.model.intents import Notice
-from framework.model.job import Group
+from framework.model.job import Job
 from framework.model.placement import Answer, Held, Standing
 from framework.offers.placement import place
 from framework.scheduler.books import Books
@@ -36,20 +36,21 @@ class Preemption:
 
     def settle(
         self,
-        seeking: set[str],
+        seeking: Job,
         standing: Standing,
         leftovers: Mapping[str, Answer],
         asked_at: float,
     ) -> None:
-        """`asked_at` is when offers were last revived: `leftovers` holds what has come since."""
+        """`seeking` has the groups that want offers. `leftovers` have come since `asked_at`."""
         books = self._books
         if self.claims:
-            self._review_claims(seeking)
+            self._review_claims({group.name for group in seeking.groups})
         elif books.now >= max(self._next_try_at, asked_at + OFFER_PATIENCE):
             self._next_try_at = books.now + OFFER_PATIENCE
-            for group in books.job.groups:
-                if group.name in seeking and not group.opportunistic and not self.claims:
-                    self._make_room(group, standing, leftovers)
+            for group in seeking.groups:
+                if not group.opportunistic and not self.claims:
+                    alone = replace(seeking, groups=(group,), pack=False)
+                    self._make_room(alone, standing, leftovers)
 
     def _review_claims(self, seeking: set[str]) -> None:
         books = self._books
@@ -69,9 +70,8 @@ class Preemption:
             self._respite = min(2 * self._respite, LONGEST_RESPITE)
         self.claims, books.wants_revive = {}, True
 
-    def _make_room(self, group: Group, standing: Standing, leftovers: Mapping[str, Answer]) -> None:
+    def _make_room(self, job: Job, standing: Standing, leftovers: Mapping[str, Answer]) -> None:
         books = self._books
-        job = replace(books.job, groups=(group,), pack=False)
         standing = replace(standing, resumes=())
         own: dict[str | None, list[Held]] = defaultdict(list)
         for held in standing.held:
@@ -85,11 +85,11 @@ class Preemption:
         options.sort(key=lambda option: _harm(option[0]))
 
         # Placing on all of them at once stops at the target, and applies constraints across hosts.
-        in_order = replace(job, pack=False, policy=replace(job.policy, evens_out_hosts=False))
+        in_order = replace(job, policy=replace(job.policy, evens_out_hosts=False))
         launches = place(
             in_order, [offer for _, offer in options], standing, explain=False
         ).launches
-        self.claims = {launch.offer.agent_id: group.name for launch in launches}
+        self.claims = {launch.offer.agent_id: launch.group for launch in launches}
         self._claims_expire_at = books.now + CLAIM_PATIENCE
         chosen = [v for victims, offer in options if offer.agent_id in self.claims for v in victims]
         self._victims = [victim.executor.id for victim in chosen]

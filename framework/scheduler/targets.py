@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from math import inf
 
+from msgspec.structs import replace
+
 from framework.model.executors import Executor
 from framework.model.job import Group
 from framework.offers.sizing import executor_limit, executors_wanted
@@ -11,7 +13,14 @@ from framework.scheduler.books import Books
 
 def scale(books: Books, group: str, count: int) -> None:
     books.set_target(group, count)
+    if group in books.ledger.paused:
+        books.note(paused={**books.ledger.paused, group: count})
     books.wants_revive = True
+
+
+def at_most(group: Group, count: int | None) -> Group:
+    bounds = [bound for bound in (count, group.max_executors) if bound is not None]
+    return group if count is None else replace(group, max_executors=min(bounds))
 
 
 def retire(books: Books, executor_ids: Iterable[str]) -> None:

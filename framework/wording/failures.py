@@ -1,8 +1,13 @@
-"""One executor's failure, as `run` reports it."""
+"""An executor's failure, or a gang's, as `run` reports it."""
+
+from collections import Counter
+from collections.abc import Collection
 
 from framework.model.diagnosis import Failure
 from framework.model.executors import Executor
-from framework.wording.text import plain
+from framework.model.job import Job
+from framework.scheduler.gang import gang_minimum
+from framework.wording.text import counted, plain
 
 STDERR_LINES = 8
 
@@ -21,3 +26,21 @@ def failure_lines(executor: Executor, failure: Failure, own_server: str | None) 
     if tail:
         lines += ["  Its stderr ends:", *(f"    {line}" for line in tail)]
     return [*map(plain, lines)]
+
+
+def gang_line(job: Job, alive: Collection[Executor]) -> str:
+    """`At the timeout, main needed 4 members, and had 2 holding, 1 initializing.`"""
+    parts = []
+    for group in filter(job.in_gang, job.groups):
+        minimum = gang_minimum(group, job)
+        needed = (
+            counted(group.max_cores or 0, "cpu") if minimum is None else counted(minimum, "member")
+        )
+        states = Counter(
+            each.state if each.doubted_since is None else "unreachable"
+            for each in alive
+            if each.group == group.name
+        )
+        had = ", ".join(f"{count:,} {state}" for state, count in states.most_common())
+        parts.append(f"{group.name} needed {needed}, and had {had or 'none'}")
+    return plain(f"At the timeout, {'; '.join(parts)}.")
