@@ -53,16 +53,15 @@ def why(
     finally:
         gc.freeze()
         gc.enable()
-    if isinstance(answer, Survey):
-        fine = answer.healthy
-        print_json(survey_json(answer)) if as_json else click.echo("\n".join(survey_lines(answer)))
+    if as_json:
+        print_json(survey_json(answer) if isinstance(answer, Survey) else diagnosis_json(answer))
     else:
-        fine = answer.verdict == "fits"
-        if as_json:
-            print_json(diagnosis_json(answer))
-        else:
-            click.echo("\n".join(diagnosis_lines(answer)))
-    if not fine:
+        click.echo(
+            "\n".join(
+                survey_lines(answer) if isinstance(answer, Survey) else diagnosis_lines(answer)
+            )
+        )
+    if not answer.healthy:
         raise click.exceptions.Exit(Unsatisfied.exit_status)
 
 
@@ -85,15 +84,20 @@ def examine(
     elif _names_no_job(source, request):
         return subject, inquiry.survey(cluster)
     else:
-        diagnosis = _judge_ours(subject, request)
+        diagnosis = _judge_ours(subject)
     if diagnosis.job and diagnosis.job.policy.name == configured.job.policy.name:
         for warning in configured.warnings:
             warn(warning)
     return subject, diagnosis
 
 
-def _judge_ours(subject: Subject, request: JobRequest) -> Diagnosis:
-    return inquiry.judge(subject.configured, subject.cluster, subject.framework_id)
+def _judge_ours(subject: Subject) -> Diagnosis:
+    if subject.journal is None:
+        return inquiry.judge(subject.configured, subject.cluster, subject.framework_id)
+
+    from framework.runtime.journalled import judge_journalled
+
+    return judge_journalled(subject.configured, subject.cluster, subject.journal, subject.access)
 
 
 def _with_words(request: JobRequest, words: Sequence[str]) -> JobRequest:

@@ -90,7 +90,9 @@ class _Accountant:
             hidden = () if full else gates.get(agent.id, ())
             alone = len(reasons) + len(hidden) == 1
             for reason in reasons:
-                self._note(reason.code, agent.id, alone, reason, full=full)
+                self._note(
+                    reason.code, agent.id, alone, reason, full and reason.code != "constraint"
+                )
             for code in hidden:
                 self._note(code, agent.id, False)
         blocked = [agent for agent in would_do if self._is_blocked(agent)]

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from framework.diagnosis.tally import Tally, targets, total
+from framework.diagnosis.tally import Tally, executors_wanted_by, total
 from framework.diagnosis.trial import Trials
 from framework.model.arithmetic import unreserved_scalars
 from framework.model.cluster import Agent, Cluster, Executor, Flags, Role, Scalars, Task
@@ -60,10 +60,7 @@ def _prove(trials: Trials, mended: Sequence[Cause], causes: Sequence[Cause]) -> 
         actions=tuple(remedy.action for remedy in remedies),
         risks=tuple(remedy.action.code for remedy in remedies if remedy.risky),
         executors_possible=total(counts),
-        executors_wanted=sum(
-            target.wanted(counts[name], case.cluster.agents)
-            for name, target in targets(case, case.job).items()
-        ),
+        executors_wanted=executors_wanted_by(case, case.job, counts),
     )
 
 

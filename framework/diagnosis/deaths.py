@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from framework.diagnosis.case import Case
-from framework.diagnosis.failures import classify_failure
+from framework.diagnosis.failures import classify_failure, failed_url
 from framework.model.cluster import Task
 from framework.model.diagnosis import Cause, Failure
 
@@ -68,13 +68,14 @@ def death_causes(case: Case, failures: Sequence[Failure]) -> Iterator[Cause]:
         kinds[each.code if each.stderr else told.get(each.message, each.code)].append(each)
     for code, alike in sorted(kinds.items(), key=lambda kind: -len(kind[1])):
         latest = max(alike, key=lambda failure: (bool(failure.stderr), failure.at))
+        untold = latest.message.startswith("TASK_") and not latest.stderr
         yield Cause(
             code=code,
-            form="fetch" if code == "scheduler_unreachable" else "",
-            certain=code != "driver_unreachable" and not latest.message.startswith("TASK_"),
+            form="fetch" if code == "scheduler_unreachable" else "untold" if untold else "",
+            certain=code != "driver_unreachable" and not untold,
             agents=tuple(dict.fromkeys(each.agent_id for each in alike if each.agent_id)),
             group=latest.group,
-            subject=_user(case) if code == "unknown_user" else "",
+            subject=_subject(case, code, latest),
             count=len(alike),
             nearest=latest.agent_id,
             failure=latest,
@@ -85,7 +86,11 @@ def death_causes(case: Case, failures: Sequence[Failure]) -> Iterator[Cause]:
         yield Cause(code="invalid_task", count=counters.task_errors)
 
 
-def _user(case: Case) -> str:
+def _subject(case: Case, code: str, failure: Failure) -> str:
+    if code == "scheduler_unreachable":
+        return failed_url(failure.message, failure.stderr)[0]
+    if code != "unknown_user":
+        return ""
     return case.job.groups[0].user or (case.framework.user if case.framework else "") or ""
 
 

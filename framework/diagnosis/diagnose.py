@@ -1,6 +1,5 @@
 """A cluster and a job in; a verdict, its causes and their fixes out."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from framework.diagnosis.actions import operator_fixes
 from framework.diagnosis.case import Case
 from framework.diagnosis.deaths import death_causes, excluded_agents, failures_of, steady_tasks
 from framework.diagnosis.evidence import explain
+from framework.diagnosis.largest import largest_executor
 from framework.diagnosis.ranking import rank, rules_out
 from framework.diagnosis.releases import other_releases
 from framework.diagnosis.search import settings_fixes
@@ -19,10 +19,9 @@ from framework.diagnosis.tally import Count, finished, running, tally, targets, 
 from framework.diagnosis.trial import Trials
 from framework.model.cluster import Cluster
 from framework.model.diagnosis import Cause, Diagnosis, Fix, Largest, Need, Verdict
-from framework.model.job import Group, Job
-from framework.model.policy import Policy
-from framework.model.resources import Offer, fixed
-from framework.offers.placement import place, pools_of
+from framework.model.job import Group
+from framework.model.resources import fixed
+from framework.offers.placement import place
 from framework.offers.sizing import cpus_needed, memory_needed
 
 # The causes that rest on the executor's size, and are no surer than it is.
@@ -138,13 +137,13 @@ class _Examination:
     def _deaths(self) -> list[Cause]:
         """Failures matter while the job lacks executors that have proved themselves."""
         case, failures = self.case, failures_of(self.case)
-        unproved = 0 if case.standing or not case.live else len(case.live.tasks)
-        healthy = total(self.has) - (unproved and unproved - len(steady_tasks(case)))
+        unproved = len(case.live.tasks) - len(steady_tasks(case)) if case.live else 0
+        healthy = total(self.has) - unproved
         if healthy > 0 and not any(target.stated for target in self.targets.values()):
             failures = [each for each in failures if case.now - each.at < _LATELY]
             if len(failures) < _CRASH_LOOP:
                 return []
-        elif not self._lacks(self.has) and (healthy == total(self.has) or len(failures) < 2):
+        elif not self._lacks(self.has) and (not unproved or len(failures) < 2):
             return []
         return list(death_causes(case, failures))
 
@@ -211,22 +210,6 @@ class _Examination:
         if self.case.size_from != "nowhere":
             return None
         return largest_executor(self.job, self.trials.supply(self.job).offers)
-
-
-def largest_executor(job: Job, offers: Sequence[Offer]) -> Largest | None:
-    group = job.groups[0]
-    pools = [pool for pool in pools_of(job, offers) if pool.cpus >= cpus_needed(group, job.policy)]
-    best = max(pools, key=lambda pool: (pool.mem, pool.cpus), default=None)
-    if best is None:
-        return None
-    heap = largest_heap(group, job.policy, best.mem)
-    return Largest(best.offer.agent_id, best.cpus, best.mem, heap) if heap > 0 else None
-
-
-def largest_heap(group: Group, policy: Policy, mem: float) -> int:
-    """The largest heap that, with its overhead, needs no more than `mem`."""
-    heaps = range(1, int(mem) + 1)
-    return bisect_right(heaps, mem, key=lambda h: memory_needed(replace(group, memory=h), policy))
 
 
 def unchecked(cluster: Cluster, framework_named: bool) -> tuple[str, ...]:

@@ -65,7 +65,7 @@ def classify_failure(
             or _first_match(_BY_STDERR, f"{message}\n{stderr}")
             or "executor_crashed"
         )
-    if code == "fetch_failed" and own_server and _failed_on(own_server, message, stderr):
+    if code == "fetch_failed" and own_server and failed_url(message, stderr)[0] == own_server:
         return "scheduler_unreachable"
     return code
 
@@ -74,7 +74,7 @@ def _first_match(patterns: dict[str, str], text: str) -> str | None:
     return next((code for code, sign in patterns.items() if re.search(sign, text, re.I)), None)
 
 
-def _failed_on(server: str, message: str, stderr: str) -> bool:
-    """The fetcher stops at its first failure, so the last URL named is the one that failed."""
-    urls = re.findall(r"\w+://([^/\s'\"]+)", f"{stderr}\n{message}")
-    return bool(urls) and urls[-1] == server
+def failed_url(message: str, stderr: str) -> tuple[str, str]:
+    """Its `host:port` and path. The fetcher stops at its first failure, so it is the last named."""
+    urls = re.findall(r"://([^/\s'\"]+)([^\s'\"]*)", f"{stderr}\n{message}")
+    return urls[-1] if urls else ("", "")

@@ -46,6 +46,10 @@ class Dial(Struct, frozen=True):
 
         return replace(job, groups=tuple(map(turned, job.groups)))
 
+    def down_to(self, floor: float) -> "Dial":
+        """For a dial that goes down in steps of one. It keeps at least one value."""
+        return replace(self, values=self.values[: max(1, int(self.values[0] - floor) + 1)])
+
     def text(self, value: float) -> str:
         return f"{value:.10g}m" if self.field == "memory" else f"{value:.10g}"
 
@@ -63,8 +67,9 @@ def dials(case: Case, group: Group, most_cpus: float) -> Iterator[Dial]:
     cores: list[float] = [*range(int(min(present - 1e-6, most_cpus)), 0, -1)]
     if 0.1 <= most_cpus < min(present, 1) and not case.spark:
         cores.append(most_cpus)
-    # Under a cap, narrower executors are more of them, and need more memory in all.
-    yield Dial("cores", group.name, cores, monotone=group.max_cores is None)
+    if group.cores or group.count:
+        # Under a cap, narrower executors are more of them, and need more memory in all.
+        yield Dial("cores", group.name, cores, monotone=group.max_cores is None)
 
     least = SPARK_LEAST_HEAP if case.spark else LEAST_MEMORY
     yield Dial("memory", group.name, range(group.memory - 1, least - 1, -1))

@@ -52,6 +52,10 @@ class Room:
     def most_cpus(self) -> float:
         return max(self._mems, default=0)
 
+    @property
+    def most_mem(self) -> float:
+        return max((mems[-1] for mems in self._mems.values()), default=0)
+
     def at_most(self, job: Job, group: Group) -> Count:
         policy = job.policy
         cpus, mem = cpus_needed(group, policy), memory_needed(group, policy)

@@ -1,7 +1,7 @@
 """The smallest changes of settings that help, each proved by the real placement."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 from msgspec import Struct
@@ -9,16 +9,24 @@ from msgspec.structs import replace
 
 from framework.diagnosis.case import Editor
 from framework.diagnosis.knobs import Dial, Switch, dials, switches
+from framework.diagnosis.recipes import Measure, reach, recipes, tighten
 from framework.diagnosis.room import Room
-from framework.diagnosis.tally import Count, Tally, finished, tally, targets, total
+from framework.diagnosis.tally import (
+    Count,
+    Tally,
+    executors_wanted_by,
+    finished,
+    tally,
+    targets,
+    total,
+)
 from framework.diagnosis.trial import Trials
 from framework.model.diagnosis import Cause, Change, Fix
 from framework.model.job import Group, Job
 
-Measure = Callable[[Job], float]
-
 _MOST_FIXES = 6
 _MILD_CUT = 0.75  # Where the best fix leaves less of the heap than this, a milder one is added.
+_DEEP_CUT = 0.25  # Less of the heap than this is left only by a fix that meets the whole target.
 
 
 class _Proved(Struct, frozen=True):
@@ -49,7 +57,7 @@ class _Search:
         flippable = switches(self.case, causes)
 
         found: list[_Proved] = []
-        for flips, turns in _recipes(flippable, turnable):
+        for flips, turns in recipes(flippable, turnable):
             knobs: list[Switch | Dial] = [*flips, *turns]
             risky = any(knob.risky for knob in knobs)
             # A combination must beat every fix that is no riskier.
@@ -60,8 +68,8 @@ class _Search:
                 bar = max([self.baseline, *(p.score for p in found if len(p.fix.changes) == 1)])
             if proved := self._prove(flips, turns, bar):
                 found.append(proved)
-        best = _undominated(found)
-        return [each.fix for each in best[:_MOST_FIXES]] + self._milder(best, turnable)
+        best = [each.fix for each in _undominated(found)[:_MOST_FIXES]]
+        return best + self._milder(best, turnable)
 
     def _most_cpus(self, group: Group) -> float:
         """On any agent that some fix might open up."""
@@ -82,18 +90,21 @@ class _Search:
                     by_key.setdefault(change.key, replace(dial, shared_with=moved))
         return list(by_key.values())
 
-    def _milder(self, found: Sequence[_Proved], turnable: Sequence[Dial]) -> list[Fix]:
+    def _milder(self, found: Sequence[Fix], turnable: Sequence[Dial]) -> list[Fix]:
         """A small cut of the heap, where the cut that helps most is deep."""
         for dial in turnable:
-            if dial.field != "memory":
-                continue
             floor = _MILD_CUT * self.job.group(dial.group).memory
-            cuts = [p for p in found if [(c.field, c.group) for c in p.fix.changes] == [_of(dial)]]
-            if cuts and int(cuts[0].fix.changes[0].value[:-1]) < floor:
-                mild = replace(dial, values=dial.values[: int(dial.values[0] - floor) + 1])
-                if proved := self._prove((), (mild,), self.baseline):
-                    return [proved.fix]
+            cuts = (int(fix.changes[0].value[:-1]) for fix in found if _only_turns(fix, dial))
+            if dial.field == "memory" and any(heap < floor for heap in cuts):
+                proved = self._prove((), (dial.down_to(floor),), self.baseline)
+                return [proved.fix] if proved else []
         return []
+
+    def _within_reason(self, job: Job, dial: Dial) -> Dial:
+        if dial.field != "memory":
+            return dial
+        group = job.group(dial.group)
+        return dial.down_to(_DEEP_CUT * min(group.memory, self._room(job, group).most_mem))
 
     def _prove(self, flips: Sequence[Switch], turns: Sequence[Dial], bar: float) -> _Proved | None:
         """Searches by the quick bound, and again by the placement if that then falls short."""
@@ -103,21 +114,42 @@ class _Search:
                 return None
             changes, risks, promised = found
             job = self.editor.apply(changes)
-            if job and (score := self._placed(job)) >= promised:
-                counts = self.tally(job)
-                agents = self.trials.cluster.agents
-                wanted = sum(
-                    target.wanted(counts[name], agents)
-                    for name, target in targets(self.case, job).items()
-                )
-                fix = Fix(
-                    changes=changes,
-                    risks=risks,
-                    executors_possible=total(counts),
-                    executors_wanted=wanted,
-                )
-                return _Proved(fix, score)
+            if job and self._placed(job) >= promised:
+                return self._as_fix(self._with_most_heap(changes, job), risks, bar)
         return None
+
+    def _as_fix(
+        self, changes: tuple[Change, ...], risks: tuple[str, ...], bar: float
+    ) -> _Proved | None:
+        job = self.editor.apply(changes)
+        if job is None or self._placed(job) <= bar or total(self.tally(job)) <= total(self.present):
+            return None
+        counts = self.tally(job)
+        wanted = executors_wanted_by(self.case, job, counts)
+        fix = Fix(
+            changes=changes, risks=risks, executors_possible=total(counts), executors_wanted=wanted
+        )
+        return _Proved(fix, self._placed(job))
+
+    def _with_most_heap(self, changes: tuple[Change, ...], job: Job) -> tuple[Change, ...]:
+        """Under a cap and no set width the search counts cores, but a fix promises executors."""
+        *others, last = changes
+        if last.field != "memory" or last.group is None:
+            return changes
+        group = job.group(last.group)
+        if group.cores or group.max_cores is None:
+            return changes
+        dial = Dial(
+            "memory", group.name, range(group.memory + 1, self.job.group(group.name).memory)
+        )
+
+        def starts_fewer(heap: float) -> bool:
+            return total(self.tally(dial.turn(job, heap))) < total(self.tally(job))
+
+        if not dial.values or starts_fewer(dial.values[0]):
+            return changes
+        heap = group.memory + bisect_left(dial.values, True, lo=1, key=starts_fewer)
+        return (*others, replace(last, value=dial.text(heap)))
 
     def _least(
         self, flips: Sequence[Switch], turns: Sequence[Dial], measure: Measure, bar: float
@@ -126,18 +158,21 @@ class _Search:
         if bar >= len(self.job.groups):
             return None
 
-        def reach(kept: Sequence[Switch]) -> float:
+        def best(kept: Sequence[Switch]) -> float:
             job = self._flipped(kept)
-            return _reach(job, turns, measure) if job else -1
+            return reach(job, turns, measure) if job else -1
 
-        goal = reach(flips)
+        goal = best(flips)
+        if bar < goal < len(self.job.groups):
+            turns = [self._within_reason(self._flipped(flips) or self.job, dial) for dial in turns]
+            goal = best(flips)
         if goal <= bar:
             return None
         for flip in list(flips):
-            if reach(rest := [each for each in flips if each is not flip]) >= goal:
+            if best(rest := [each for each in flips if each is not flip]) >= goal:
                 flips = rest
         job = self._flipped(flips) or self.job
-        settings = [(flip, flip.value) for flip in flips] + _tighten(job, turns, measure, goal)
+        settings = [(flip, flip.value) for flip in flips] + tighten(job, turns, measure, goal)
         changes = [self.editor.change(knob.group, knob.field, text) for knob, text in settings]
         risks = dict.fromkeys(knob.field for knob, _ in settings if knob.risky)
         return tuple(changes), tuple(risks), goal
@@ -182,72 +217,8 @@ class _Search:
         return round(score, 9)
 
 
-def _of(knob: Switch | Dial) -> tuple[str, str | None]:
-    return knob.field, knob.group
-
-
-def _recipes(
-    flips: Sequence[Switch], turns: Sequence[Dial]
-) -> Iterator[tuple[Sequence[Switch], Sequence[Dial]]]:
-    """Each knob alone; the safe ones together; those with each risky one; and everything."""
-    for flip in flips:
-        yield (flip,), ()
-    fields = dict.fromkeys(dial.field for dial in turns)
-    for field in fields:
-        yield (), [dial for dial in turns if dial.field == field]
-
-    safe_flips = _one_each([flip for flip in flips if not flip.risky])
-    safe_turns = [dial for dial in turns if not dial.risky]
-    yield safe_flips, safe_turns
-    if "overhead" in fields:
-        yield safe_flips, [dial for dial in turns if dial.field != "memory"]
-    risky = [flip for flip in flips if flip.risky]
-    for flip in risky:
-        yield _one_each([flip, *safe_flips]), safe_turns
-    if len(set(map(_of, risky))) > 1:
-        yield _one_each([*reversed(risky), *safe_flips]), safe_turns
-
-
-def _one_each(flips: Sequence[Switch]) -> list[Switch]:
-    """The first for each setting."""
-    return list({_of(flip): flip for flip in reversed(flips)}.values())
-
-
-def _reach(job: Job, turns: Sequence[Dial], measure: Measure) -> float:
-    """The best that the dials can do."""
-    for dial in turns:
-        if dial.monotone:
-            job = dial.turn(job, dial.values[-1])
-    for dial in turns:
-        if not dial.monotone:
-            job = max([job, *(dial.turn(job, value) for value in dial.values)], key=measure)
-    return measure(job)
-
-
-def _tighten(
-    job: Job, turns: Sequence[Dial], measure: Measure, goal: float
-) -> list[tuple[Switch | Dial, str]]:
-    """Turns each dial as little as reaches the goal, with the later ones at their best."""
-    settings: list[tuple[Switch | Dial, str]] = []
-    for index, dial in enumerate(turns):
-        later = turns[index + 1 :]
-        if _reach(job, later, measure) >= goal:
-            continue
-
-        def enough(
-            value: float, job: Job = job, dial: Dial = dial, later: Sequence[Dial] = later
-        ) -> bool:
-            return _reach(dial.turn(job, value), later, measure) >= goal
-
-        if dial.monotone:
-            value = dial.values[
-                min(bisect_left(dial.values, True, key=enough), len(dial.values) - 1)
-            ]
-        else:
-            value = next(filter(enough, dial.values), dial.values[-1])
-        job = dial.turn(job, value)
-        settings.append((dial, dial.text(value)))
-    return settings
+def _only_turns(fix: Fix, dial: Dial) -> bool:
+    return [(change.field, change.group) for change in fix.changes] == [(dial.field, dial.group)]
 
 
 def _undominated(found: Sequence[_Proved]) -> list[_Proved]:

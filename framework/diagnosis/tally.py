@@ -83,6 +83,11 @@ def targets(case: Case, job: Job) -> dict[str, Target]:
     return {group.name: Target.of(group, job.policy, unstated) for group in job.groups}
 
 
+def executors_wanted_by(case: Case, job: Job, counts: Tally) -> int:
+    goals = targets(case, job).items()
+    return sum(target.wanted(counts[name], case.cluster.agents) for name, target in goals)
+
+
 def finished(case: Case) -> list[Held]:
     """Executors that are done, and still count towards the target."""
     return [held for held in case.standing.held if held.agent_id is None] if case.standing else []

@@ -166,6 +166,10 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     master: str | None = None  # The leader's URL, for an operator's commands.
 
     @property
+    def healthy(self) -> bool:
+        return self.verdict == "fits"
+
+    @property
     def hopeless(self) -> bool:
         """Whether some group could not start even on an idle cluster."""
         return any(need.hopeless for need in self.needs)

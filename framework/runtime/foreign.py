@@ -8,9 +8,9 @@ from framework.config import Configured
 from framework.config.configured import configure
 from framework.config.policy import POLICY
 from framework.diagnosis.case import Case
-from framework.diagnosis.diagnose import largest_heap
 from framework.diagnosis.identify import Size, is_spark, size_of
 from framework.diagnosis.knobs import LEAST_CPUS, LEAST_MEMORY, SPARK_LEAST_HEAP
+from framework.diagnosis.largest import largest_heap
 from framework.model.cluster import Cluster, Framework
 from framework.model.errors import BadInput
 from framework.runtime.editor import SettingsEditor

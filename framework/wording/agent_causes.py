@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
+from framework.diagnosis.largest import largest_heap
 from framework.model.resources import Amounts
 from framework.wording.phrases import Description, Row, Scene, amount_of, listed, party_rows, short
 from framework.wording.text import counted, duration, mib, number
@@ -20,7 +23,12 @@ def _lacking(
 
 def _memory(scene: Scene) -> Description:
     title = "Memory overhead rules" if scene.cause.code == "memory_overhead" else "Memory rules"
-    return _lacking(scene, title, "memory", scene.memory, mib)
+    words, job = _lacking(scene, title, "memory", scene.memory, mib), scene.diagnosis.job
+    if job and scene.need.hopeless and not scene.diagnosis.fixes:
+        heap = largest_heap(job.group(scene.need.group), job.policy, scene.figures[1])
+        advice = f"With that agent idle, {heap}m would fit its memory." if heap else ""
+        return replace(words, advice=advice)
+    return words
 
 
 def _cpus(scene: Scene) -> Description:

@@ -108,7 +108,7 @@ def _scheduler_unreachable(scene: Scene) -> Description:
     if cause.form == "fetch":
         return _death(
             scene,
-            "agents cannot fetch files from the scheduler",
+            f"agents cannot fetch from the scheduler at {cause.subject or 'its address'}",
             "Give --advertise an address of this machine that the agents can reach.",
         )
     rows = [
@@ -173,6 +173,12 @@ def _dying(what: str, advice: str) -> Callable[[Scene], Description]:
     return lambda scene: _death(scene, what, advice)
 
 
+def _crashed(scene: Scene) -> Description:
+    if scene.cause.form == "untold":
+        return _death(scene, "this source does not say why", "Their sandboxes' stderr may.")
+    return _death(scene, "the command crashed", "")
+
+
 def _unknown_user(scene: Scene) -> Description:
     user = f"the user {short(scene.cause.subject)}" if scene.cause.subject else "the job's user"
     advice = "Create it on the agents, or run as another user (--user; SPARK_USER for Spark)."
@@ -207,7 +213,7 @@ DESCRIBERS: dict[str, Callable[[Scene], Description]] = {
         "Fetch or pull less at start, or raise the agents' --executor_registration_timeout.",
     ),
     "out_of_memory": _dying("out of memory", "Give each executor more memory or overhead."),
-    "executor_crashed": _dying("the command crashed", ""),
+    "executor_crashed": _crashed,
     "driver_unreachable": _dying(
         "the executor cannot reach its driver",
         "Give the driver an address that agents can reach (spark.driver.host), and open its port.",
