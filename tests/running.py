@@ -21,11 +21,11 @@ class Running:
     `arguments` are those of `run`. Leaving the `with` block kills every scheduler that it began.
     """
 
-    def __init__(self, folder, *arguments, env=None):
+    def __init__(self, folder, *arguments, env=None, program=OFFERWISE):
         folder.mkdir(parents=True, exist_ok=True)
         self.state_dir, self.arguments, self.env = folder / "state", arguments, env or {}
         self._log = folder / "output"
-        self.process = None
+        self.program, self.process = program, None
 
     def __enter__(self):
         return self.start()
@@ -41,7 +41,7 @@ class Running:
         self.arguments = arguments or self.arguments
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [*OFFERWISE, "run", "--state-dir", self.state_dir, *map(str, self.arguments)],
+                [*self.program, "run", "--state-dir", self.state_dir, *map(str, self.arguments)],
                 env={**os.environ, **self.env, _MARK: str(self.state_dir)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -4,7 +4,7 @@ import codecs
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import click
@@ -13,7 +13,10 @@ from framework.cli.finding import Which, which_job
 from framework.cli.job_options import access_options
 from framework.cli.output import warn
 from framework.config import JobRequest
+from framework.journal.home import is_running
 from framework.journal.reader import LOCAL, Reader
+from framework.mesos.sandbox import Sandbox, SandboxUnavailable
+from framework.model.access import Access
 from framework.model.errors import BadInput, OfferwiseError
 from framework.model.executors import Executor
 from framework.runtime.handle import access_of
@@ -26,7 +29,7 @@ Read = Callable[[str, int], bytes]  # A file's name and an offset, to the next p
 
 @click.command()
 @click.argument("executor", required=False)
-@click.option("--follow", "-f", is_flag=True, help="Go on printing until the executors end.")
+@click.option("--follow", "-f", is_flag=True, help="Go on until the executor, or the job, ends.")
 @which_job
 @access_options
 def logs(which: Which, request: JobRequest, executor: str | None, follow: bool) -> None:
@@ -40,66 +43,118 @@ def logs(which: Which, request: JobRequest, executor: str | None, follow: bool) 
       offerwise logs --name etl main-3 --follow
     """
     reader = which.reader()
-    chosen = _choose(reader.executors(), executor)
-    with ExitStack() as stack, suppress(KeyboardInterrupt):
-        tails = []
-        for each in chosen:
-            prefix = f"{each.id}: " if len(chosen) > 1 else ""
+    access, executors = access_of(reader, request, which.master), reader.executors()
+    whole_job = follow and executor is None
+    chosen = _choose(executors, executor) if executors or not whole_job else []
+    labelled = whole_job or len(chosen) > 1
+
+    def output_of(each: Executor) -> _Output:
+        return _Output(reader, access, each, f"{each.id}: " if labelled else "")
+
+    outputs = {each.id: output_of(each) for each in chosen}
+    if not follow:
+        _print_once(list(outputs.values()))
+        return
+    with suppress(KeyboardInterrupt):
+        _follow(reader, outputs, output_of if whole_job else None, {each.id for each in executors})
+
+
+def _print_once(outputs: list["_Output"]) -> None:
+    errors = []
+    for output in outputs:
+        with closing(output):
             try:
-                read = _open(stack, reader, request, each)
-            except OfferwiseError as error:
-                if len(chosen) == 1:
-                    raise
-                warn(f"{prefix}{error}")
-                continue
-            tails += [_Tail(read, name, prefix) for name in ("stdout", "stderr")]
-        if not tails:
-            raise OfferwiseError("No sandbox could be read.")
-        while True:
-            more = follow and any(
-                each.alive and each.id in {c.id for c in chosen} for each in reader.executors()
-            )
-            for tail in tails:
-                tail.catch_up(last=not more)
-            if not more:
-                return
-            time.sleep(POLL)
+                output.catch_up()
+            except SandboxUnavailable as error:
+                errors.append(f"{output.prefix}{error}")
+    if errors:
+        raise OfferwiseError("\n".join(errors))
+
+
+def _follow(
+    reader: Reader,
+    outputs: dict[str, "_Output"],
+    newcomer: Callable[[Executor], "_Output"] | None,
+    seen: set[str],
+) -> None:
+    while True:
+        # A local cluster ends with its scheduler. Elsewhere executors outlive theirs.
+        gone = reader.identity.cluster == LOCAL and not is_running(reader.path.parent)
+        over = gone or reader.ledger().closed
+        executors = {each.id: each for each in reader.executors()}
+        if newcomer:
+            outputs |= {id: newcomer(each) for id, each in executors.items() if id not in seen}
+            seen.update(executors)
+        for id, output in list(outputs.items()):
+            executor = executors.get(id)
+            output.try_to_catch_up(quietly=executor is not None and executor.state == "staging")
+            if over or not (executor and executor.alive):
+                outputs.pop(id).close()
+        if over or not (outputs or newcomer):
+            return
+        time.sleep(POLL)
 
 
 def _choose(executors: list[Executor], name: str | None) -> list[Executor]:
     if not executors:
         raise OfferwiseError("The job has launched no executor. `offerwise why` tells why.")
     if name is None:
-        chosen = [each for each in executors if each.alive] or executors[-1:]
+        last_to_end = max(reversed(executors), key=lambda each: each.changed_at)
+        chosen = [each for each in executors if each.alive] or [last_to_end]
     else:
         chosen = [each for each in executors if f"{each.id}-".startswith(f"{name}-")]
     if not chosen or len(chosen) > MOST_AT_ONCE:
-        problem = (
-            f"More than {MOST_AT_ONCE} executors match"
-            if chosen
-            else f"There is no executor {name}"
-        )
-        raise BadInput(
-            f"{problem}. The latest are {', '.join(each.id for each in executors[-5:])}."
-        )
+        problem = f"Over {MOST_AT_ONCE} executors match" if chosen else f"There is no {name}"
+        latest = ", ".join(each.id for each in executors[-5:])
+        raise BadInput(f"{problem}. Name an executor: the latest are {latest}.")
     return chosen
 
 
-def _open(stack: ExitStack, reader: Reader, request: JobRequest, executor: Executor) -> Read:
-    if reader.identity.cluster == LOCAL:  # Its agents end with the run, and its sandboxes stay.
-        sandboxes = (reader.path.parent / "local").glob(f"**/executors/{executor.id}/runs/*")
-        if (directory := next(sandboxes, None)) is None:
-            raise OfferwiseError(f"{executor.id} has no sandbox.")
-        return lambda name, offset: _read_file(directory / name, offset)
+class _Output:
+    """One executor's stdout and stderr, as far as they have been printed."""
 
-    from framework.mesos.sandbox import Sandbox
+    def __init__(self, reader: Reader, access: Access, executor: Executor, prefix: str) -> None:
+        self.prefix = prefix
+        self._reader, self._access, self._executor = reader, access, executor
+        self._tails = [_Tail(name, prefix) for name in ("stdout", "stderr")]
+        self._opened = ExitStack()
+        self._read: Read | None = None
+        self._warned = False
 
-    if executor.address is None or reader.framework_id is None:
-        raise OfferwiseError(f"The master gave no address for {executor.hostname}.")
-    access = access_of(reader, request)
-    return stack.enter_context(
-        Sandbox(access, executor.address, reader.framework_id, executor.id)
-    ).read
+    def catch_up(self) -> None:
+        self._read = self._read or self._open()
+        for tail in self._tails:
+            tail.catch_up(self._read)
+
+    def try_to_catch_up(self, *, quietly: bool) -> None:
+        """A sandbox that is not made yet, or an agent that restarts, is waited for."""
+        try:
+            self.catch_up()
+        except SandboxUnavailable as error:
+            if error.status in (401, 403):
+                raise
+            if not (quietly or self._warned):
+                self._warned = True
+                warn(f"{self.prefix}{error}")
+        else:
+            self._warned = False
+
+    def close(self) -> None:
+        self._opened.close()
+        for tail in self._tails:
+            tail.finish()
+
+    def _open(self) -> Read:
+        reader, executor = self._reader, self._executor
+        if reader.identity.cluster == LOCAL:  # Its agents end with the run, and its sandboxes stay.
+            runs = f"local/**/executors/{executor.id}/runs/*"
+            if (directory := next(reader.path.parent.glob(runs), None)) is None:
+                raise SandboxUnavailable(f"{executor.id} has no sandbox.")
+            return lambda name, offset: _read_file(directory / name, offset)
+        if executor.address is None:
+            raise SandboxUnavailable(f"The master gave no address for {executor.hostname}.")
+        sandbox = Sandbox(self._access, executor.address, reader.framework_id or "", executor.id)
+        return self._opened.enter_context(sandbox).read
 
 
 def _read_file(path: Path, offset: int) -> bytes:
@@ -110,18 +165,19 @@ def _read_file(path: Path, offset: int) -> bytes:
 
 
 class _Tail:
-    def __init__(self, read: Read, name: str, prefix: str) -> None:
-        self._read, self._name, self._prefix = read, name, prefix
+    def __init__(self, name: str, prefix: str) -> None:
+        self._name, self._prefix = name, prefix
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
         self._offset, self._unfinished = 0, ""
 
-    def catch_up(self, *, last: bool) -> None:
-        while piece := self._read(self._name, self._offset):
+    def catch_up(self, read: Read) -> None:
+        while piece := read(self._name, self._offset):
             self._offset += len(piece)
             *lines, self._unfinished = (self._unfinished + self._decode(piece)).split("\n")
             self._print(lines)
-        if last and self._unfinished:
-            self._print([self._unfinished])
+
+    def finish(self) -> None:
+        self._print([self._unfinished] if self._unfinished else [])
 
     def _print(self, lines: list[str]) -> None:
         text = "".join(f"{self._prefix}{line}\n" for line in lines)

@@ -1,12 +1,15 @@
 """`offerwise status`."""
 
 import time
+from collections.abc import Iterator
 
 import click
 
 from framework.cli.finding import Which, which_job
-from framework.cli.output import json_option, report
+from framework.cli.output import json_option, report, warn
 from framework.journal import home
+from framework.model.errors import OfferwiseError
+from framework.model.status import JobStatus
 from framework.runtime.status import job_status
 from framework.wording.status import jobs_lines, status_lines
 
@@ -23,9 +26,17 @@ def status(which: Which, as_json: bool) -> None:
     """
     shown: object
     if which.name is None and which.state_dir is None:
-        jobs = [job_status(reader) for reader in home.journals(cluster=which.cluster)]
+        jobs = list(_readable_jobs(which.cluster))
         shown, lines = {"jobs": jobs}, jobs_lines(jobs, time.time())
     else:
         shown = job = job_status(which.reader())
         lines = status_lines(job, time.time())
     report(as_json, shown, "\n".join(lines))
+
+
+def _readable_jobs(cluster: str | None) -> Iterator[JobStatus]:
+    for reader in home.journals(None, cluster, lambda error: warn(str(error))):
+        try:
+            yield job_status(reader)
+        except OfferwiseError as error:
+            warn(f"{reader.identity.name}: {error}")

@@ -1,6 +1,5 @@
 """Opening a journal: its format, its permissions, and its errors in words."""
 
-import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,6 +41,16 @@ MIGRATIONS = (
     """,
 )
 FORMAT = len(MIGRATIONS)
+_NOT_DAMAGE = frozenset(
+    {
+        sqlite3.SQLITE_BUSY,
+        sqlite3.SQLITE_CANTOPEN,
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
+        sqlite3.SQLITE_PROTOCOL,
+        sqlite3.SQLITE_READONLY,
+    }
+)
 
 
 class JournalError(OfferwiseError):
@@ -52,28 +61,47 @@ class JournalError(OfferwiseError):
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.OperationalError, OSError) as error:
+    except (sqlite3.DatabaseError, OSError, msgspec.DecodeError, ValueError, KeyError) as error:
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+        if isinstance(error, OSError) or code in _NOT_DAMAGE:
+            problem = f"Cannot use the journal {path}: {error}. Is the disk full, or read-only?"
+            then = ""
+        else:
+            problem = f"The journal {path} is damaged: {error}."
+            then = ", and then remove its folder"
         raise JournalError(
-            f"Cannot use the journal {path}: {error}. Is the disk full, or read-only? "
-            "No executor was touched."
-        ) from None
-    except (sqlite3.DatabaseError, msgspec.DecodeError, KeyError) as error:
-        raise JournalError(
-            f"The journal {path} is damaged: {error}. No executor was touched. "
-            "To end the job without it: offerwise stop --master URL --framework NAME"
+            f"{problem} No executor was touched. To end the job without its journal, run "
+            f"`offerwise stop --master URL --framework NAME`{then}."
         ) from None
 
 
 def open_to_read(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True, timeout=10)
-    _format_of(connection, path)
+    with _closed_on_error(connection):
+        _format_of(connection, path)
     return connection
 
 
 def open_to_write(path: Path) -> sqlite3.Connection:
     # SQLite gives its side files the same mode.
-    os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
+    path.touch(0o600)
+    path.chmod(0o600)  # One that was restored from a copy may have lost it.
     connection = sqlite3.connect(path, timeout=10, check_same_thread=False)
+    with _closed_on_error(connection):
+        _prepare(connection, path)
+    return connection
+
+
+@contextmanager
+def _closed_on_error(connection: sqlite3.Connection) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        connection.close()
+        raise
+
+
+def _prepare(connection: sqlite3.Connection, path: Path) -> None:
     found = _format_of(connection, path)
     (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
     if verdict != "ok":
@@ -84,7 +112,6 @@ def open_to_write(path: Path) -> sqlite3.Connection:
     for version, script in enumerate(MIGRATIONS[found:], start=found + 1):
         stamps = f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {version};"
         connection.executescript(f"BEGIN; {script} {stamps} COMMIT;")
-    return connection
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:

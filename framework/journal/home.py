@@ -4,7 +4,7 @@ import fcntl
 import hashlib
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -23,7 +23,10 @@ def root() -> Path:
 
 
 def default_directory(cluster: str, name: str) -> Path:
-    return root() / _folder_name(cluster) / _folder_name(name)
+    """A job keeps its folder when its masters are spelt another way, or one of them is replaced."""
+    exact = root() / _folder_name(cluster) / _folder_name(name)
+    known = [] if exact.exists() else journals(name, cluster)
+    return known[0].path.parent if len(known) == 1 else exact
 
 
 def _folder_name(text: str) -> str:
@@ -44,20 +47,21 @@ def same_cluster(one: str, other: str) -> bool:
     return bool(servers & other_servers) and path == other_path
 
 
-def journals(name: str | None = None, cluster: str | None = None) -> list[Reader]:
+def journals(
+    name: str | None = None,
+    cluster: str | None = None,
+    unreadable: Callable[[JournalError], None] = lambda _: None,
+) -> list[Reader]:
     """Those in the default place that can be read."""
     found = []
-    for reader in map(Reader, sorted(root().glob(f"*/*/{JOURNAL}"))):
+    folder = "*" if name is None else _folder_name(name)
+    for reader in map(Reader, sorted(root().glob(f"*/{folder}/{JOURNAL}"))):
         try:
-            identity = reader.identity
-        except JournalError:
-            if name is not None and reader.path.parent.name == _folder_name(name):
-                raise
-            continue
-        if name in (None, identity.name) and same_cluster(
-            cluster or identity.cluster, identity.cluster
-        ):
-            found.append(reader)
+            own = None if reader.is_blank() else reader.identity.cluster
+        except JournalError as error:
+            unreadable(error)
+        else:
+            found += [reader] if own and same_cluster(cluster or own, own) else []
     return found
 
 
@@ -65,10 +69,18 @@ def find(name: str | None, state_dir: Path | str | None, cluster: str | None = N
     """The journal in `state_dir`; else the only one that matches, or the only one running."""
     if state_dir is not None:
         path = Path(state_dir) / JOURNAL
-        if not path.is_file() or Reader(path).is_blank():
+        try:
+            exists = path.is_file()
+        except OSError as error:
+            raise BadInput(f"Cannot read --state-dir {state_dir}: {error.strerror}.") from None
+        if not exists or Reader(path).is_blank():
             raise BadInput(f"--state-dir {state_dir} holds no journal: no job has run there.")
         return path
-    found = journals(name, cluster)
+    errors: list[JournalError] = []
+    found = journals(name, cluster, errors.append)
+    # The damaged one may be the one that is meant.
+    if errors and not (found and cluster):
+        raise errors[0] if name or not found else BadInput(f"Give --name. {errors[0]}")
     running = [reader for reader in found if is_running(reader.path.parent)]
     if len(running or found) == 1:
         return (running or found)[0].path
@@ -90,6 +102,8 @@ def is_running(directory: Path) -> bool:
         return True
     except FileNotFoundError:
         pass
+    except OSError as error:
+        raise BadInput(f"Cannot read {directory / _LOCK}: {error.strerror}.") from None
     return False
 
 
@@ -115,4 +129,7 @@ def occupied(directory: Path) -> Iterator[None]:
                 f"Another scheduler is already running on the journal in {directory}. "
                 "Use `offerwise status`, `scale` or `stop`, or give this job another --name."
             )
-        yield
+        try:
+            yield
+        finally:
+            fcntl.flock(lock, fcntl.LOCK_UN)  # Closing is not enough if the process has forked.

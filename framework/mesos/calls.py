@@ -9,6 +9,8 @@ from framework.model import intents
 
 
 def make_call(driver: SafeDriver, tasks: TaskBuilder, call: intents.Call) -> None:
+    if not driver.connected:
+        return  # Lost, as any call may be.
     match call:
         case intents.Accept(offer_ids, launched, seconds):
             infos = [tasks.task_info(task) for task in launched]

@@ -1,13 +1,13 @@
 """pymesos's scheduler driver, made safe: its call builders and event dispatch, our transport.
 
 Nothing here tears a framework down but `teardown`. Calls never block: they queue for the
-subscription that they were made under, and are dropped with it.
+subscription that they were made under, and are dropped with it. A driver ends with its framework.
 """
 
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import httpx
@@ -17,14 +17,24 @@ import tenacity
 from framework.mesos.masters import Unreachable, http_client, master_urls, without_password
 from framework.mesos.pymesos import MesosSchedulerDriver
 from framework.mesos.state.decoding import collector_paused
-from framework.mesos.subscription import Message, Passing, Silent, Subscription, post_to_leader
+from framework.mesos.subscription import (
+    Message,
+    Passing,
+    Refused,
+    Silent,
+    Subscription,
+    Unanswered,
+    post_to_leader,
+)
 from framework.model.access import Access
-from framework.model.errors import OfferwiseError
 
 # Short, since every second without a subscription is one in which no executor is replaced.
 RETRY_WAIT = tenacity.wait_random_exponential(multiplier=0.1, min=0.05, max=1.5)
 STEADY_AFTER = 5.0  # A subscription that lasted this long resets the back-off.
 FIRST_ANSWER_WITHIN = 3.0
+# A master that wakes may still act on a SUBSCRIBE that we gave up on, and oust us in its favour.
+ABANDONED_CALLS_LIVE = 60.0
+PULSE_CHECK = 0.5
 
 # Given the master's frameworks (None if it will not list them), the id to subscribe with, if any.
 Recall = Callable[[list[Message] | None], str | None]
@@ -39,16 +49,18 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
         self, sched: Any, framework: Message, access: Access, recall: Recall | None = None
     ) -> None:
         super().__init__(
-            sched, framework, access.master, implicit_acknowledgements=False, failover=True
+            sched, dict(framework), access.master, implicit_acknowledgements=False, failover=True
         )
         self._access, self._recall = access, recall
         self._client = http_client(access, operator=False)
-        self._subscription: Subscription | None = None
+        self._stream: Subscription | None = None
+        self._subscription: Subscription | None = None  # The same, from SUBSCRIBED on.
+        self._leader: str | None = None
         self._outbox: queue.SimpleQueue[tuple[Subscription, Message] | None] = queue.SimpleQueue()
         self._stopped = threading.Event()
         self._leaving = False
-        # A new job with a mistyped address fails. One that has executors waits for its master.
         self._give_up_at: float | None = None
+        self._abandoned_until = 0.0
         self._threads = [
             threading.Thread(target=self._guarded, args=(work,), name=work.__name__, daemon=True)
             for work in (self._listen, self._speak)
@@ -60,10 +72,11 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
 
     @property
     def connected(self) -> bool:
-        return self._subscription is not None
+        return self._subscription is not None and not self._stopped.is_set()
 
-    def start(self) -> None:
-        if self.framework_id is None:
+    def start(self, *, patient: bool = False) -> None:
+        """A new job with a mistyped address fails. A `patient` one waits for its master."""
+        if self.framework_id is None and not patient:
             self._give_up_at = time.monotonic() + FIRST_ANSWER_WITHIN
         for thread in self._threads:
             thread.start()
@@ -81,8 +94,8 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
         self._client.close()
 
     def resubscribe(self) -> None:
-        if subscription := self._subscription:
-            subscription.cut("subscribing again, to clear anything that was lost")
+        if stream := self._stream:
+            stream.cut("subscribing again, to clear anything that was lost")
 
     def call(self, kind: str, body: Message | None = None) -> None:
         """For the calls, and the fields, that pymesos has no builder for."""
@@ -107,16 +120,16 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
 
     def _speak(self) -> None:
         while not self._stopped.is_set():
+            if stream := self._stream:
+                stream.check_pulse()
             try:
-                queued = self._outbox.get(timeout=1)
+                queued = self._outbox.get(timeout=PULSE_CHECK)
             except queue.Empty:
-                queued = None
-            if queued and queued[0] is self._subscription and not queued[0].cut_because:
+                continue
+            if queued and not queued[0].cut_because:
                 subscription, body = queued
                 if subscription.call(body) and body["type"] == "TEARDOWN":
                     self._gone()
-            elif current := self._subscription:
-                current.check_pulse()
 
     def _gone(self) -> None:
         self.stop()
@@ -140,42 +153,40 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
             return
         began = None
         try:
-            subscription = self._subscribe()
+            stream = self._subscribe()
             began = time.monotonic()
-            self._dispatch(subscription)
+            self._dispatch(stream)
         except Passing as fault:
             if not (self._stopped.is_set() or self._leaving or self._give_up_at):
                 self.sched.trouble(str(fault))
             if began is None or time.monotonic() - began < STEADY_AFTER:
                 raise
 
-    def _dispatch(self, subscription: Subscription) -> None:
-        self._pending = subscription
+    def _dispatch(self, stream: Subscription) -> None:
+        self._stream = stream
         try:
-            for record in subscription.records():
+            for record in stream.records():
                 if self._stopped.is_set():
                     return
                 with collector_paused():
-                    self.on_event(msgspec.json.decode(record))
+                    # Mesos passes on a task's message as it is, even if that is not UTF-8.
+                    self.on_event(msgspec.json.decode(record.decode(errors="replace")))
         finally:
-            self._subscription = None
+            self._stream = self._subscription = None
+            stream.close()
             self.on_close()
 
     def _subscribe(self) -> Subscription:
         faults: list[Exception] = []
-        try:
-            urls = master_urls(self._access)
-        except Unreachable as fault:
-            urls, faults = [], [fault]
-        for url in urls:
+        for url in self._candidates(faults):
             try:
-                subscription = self._subscribe_at(url)
+                stream = self._subscribe_at(url)
             except (Passing, Unreachable) as fault:
                 faults.append(fault)
             else:
-                self._give_up_at = None
-                return subscription
-        why = "; ".join(map(str, faults))
+                self._give_up_at, self._leader = None, stream.url
+                return stream
+        why = "; ".join(dict.fromkeys(map(str, faults)))
         if not all(isinstance(fault, Silent | Unreachable) for fault in faults):
             self._give_up_at = None
         elif self._give_up_at is not None and time.monotonic() > self._give_up_at:
@@ -184,42 +195,62 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
             )
         raise Passing(why)
 
+    def _candidates(self, faults: list[Exception]) -> Iterator[str]:
+        """The last leader gets one try, since whoever told us of it may be down."""
+        last, self._leader = self._leader, None
+        if last:
+            yield last
+        try:
+            yield from (url for url in master_urls(self._access) if url != last)
+        except Unreachable as fault:
+            faults.append(fault)
+
     def _subscribe_at(self, url: str) -> Subscription:
         recalling = self.framework_id is None and self._recall
         if recalling and (known := recalling(self._frameworks_at(url))):
             self.framework_id = known
+        if self._stopped.is_set():
+            raise Passing("stopped")  # A framework made now would belong to nobody.
         call = {"type": "SUBSCRIBE", "subscribe": {"framework_info": self.framework}}
         if self.framework_id is not None:
             call["framework_id"] = {"value": self.framework_id}
-        return Subscription(self._client, url, call)
+        try:
+            return Subscription(self._client, url, call)
+        except Unanswered:
+            self._abandoned_until = time.monotonic() + ABANDONED_CALLS_LIVE
+            raise
 
     def _frameworks_at(self, url: str) -> list[Message] | None:
         with http_client(self._access, operator=True) as client:
             reply = post_to_leader(client, url, "/api/v1", {"type": "GET_FRAMEWORKS"})
             try:
-                listing = msgspec.json.decode(reply.read())["get_frameworks"]
+                text = reply.read().decode(errors="replace")
+                listed = msgspec.json.decode(text)["get_frameworks"].get("frameworks", [])
+                return [framework["framework_info"] for framework in listed]
             except httpx.HTTPError as error:
                 raise Silent(f"{url} stopped answering: {error}") from None
             except (msgspec.DecodeError, KeyError, TypeError):
                 return None
-        return [framework["framework_info"] for framework in listing.get("frameworks", [])]
 
     def on_subscribed(self, info: Message) -> None:
-        subscription = self._pending
-        subscription.heartbeat_interval = info.get("heartbeat_interval_seconds", 15)
-        self.framework_id = info["framework_id"]["value"]
-        self._subscription = subscription
-        self.sched.registered(self, info["framework_id"], {"address": subscription.address})
+        if stream := self._stream:
+            stream.heartbeat_interval = info.get("heartbeat_interval_seconds", 15)
+            self.framework_id = info["framework_id"]["value"]
+            self._subscription = stream
+            self.sched.registered(self, info["framework_id"], {"address": stream.address})
 
     def on_failure(self, failure: Message) -> None:
         super().on_failure({"status": None, "agent_id": {}, **failure})
 
     def on_error(self, event: Message) -> None:
-        if "has been removed" not in event["message"]:
-            raise OfferwiseError(f"The master ended the subscription: {event['message']}")
-        if self._leaving:
+        words = event["message"]
+        if words == "Framework has been removed":
             self._gone()
-            return
-        self._framework.pop("id", None)
-        self.sched.removed()
-        self._pending.cut("the master has removed the framework")
+        elif words.startswith("Authorization failure"):  # Its authorizer is down: not a refusal.
+            raise Passing(words)
+        elif words != "Framework failed over":
+            raise Refused(f"The master refuses the job: {words}")
+        elif time.monotonic() < self._abandoned_until:
+            raise Passing("the master has only now acted on an earlier try")
+        else:
+            raise Refused(f"Another scheduler has taken the job over. The master says: {words}.")

@@ -17,6 +17,7 @@ Message = dict[str, Any]
 
 TIMEOUT = httpx.Timeout(10, connect=3)
 MISSED_HEARTBEATS = 3
+_PATH = "/api/v1/scheduler"
 _MOST_REDIRECTS = 3
 _JSON = {
     "Content-Type": "application/json",
@@ -31,6 +32,10 @@ class Passing(Exception):
 
 class Silent(Passing):
     """Nothing answered at all."""
+
+
+class Unanswered(Silent):
+    """The request went out, and the master may yet act on it."""
 
 
 class Refused(OfferwiseError):
@@ -49,6 +54,8 @@ def post_to_leader(client: httpx.Client, url: str, path: str, body: Message) -> 
                 reply.read()
         except httpx.TransportError as error:
             raise _transport_fault(url, error) from None
+        if reply.status_code == 504:  # A proxy has given up waiting.
+            raise Unanswered(said(reply))
         if reply.status_code >= 500 or reply.status_code in (408, 429):
             raise Passing(said(reply))
         if reply.status_code != 307:
@@ -58,31 +65,48 @@ def post_to_leader(client: httpx.Client, url: str, path: str, body: Message) -> 
 
 
 def said(reply: httpx.Response) -> str:
-    words = " ".join(reply.text.split())[:500]
+    words = " ".join(reply.text.split())[:500].rstrip(".")
     status = f"{reply.status_code} {reply.reason_phrase}"
     return f"{reply.url.netloc.decode()} answered {status}" + (f": {words}" if words else "")
+
+
+def _advice(reply: httpx.Response) -> str:
+    if reply.status_code != 401:
+        return ""
+    if "Authorization" in reply.request.headers:
+        return ". It rejects the credentials."
+    return ". It wants --principal and --secret-file, or --token-file."
 
 
 def _transport_fault(url: str, error: httpx.TransportError) -> Exception:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
-        return Refused(f"The certificate of {url} is not trusted: {error}. See --ca-file.")
-    return Silent(f"{url} does not answer: {error or type(error).__name__}")
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return Refused(
+            f"The certificate of {url} is not trusted: {cause.verify_message.rstrip('.')}. "
+            "Name its authority with --ca-file, and use a host name that it covers."
+        )
+    kind = Unanswered if isinstance(error, httpx.ReadTimeout | httpx.WriteTimeout) else Silent
+    return kind(f"{url} does not answer: {_words(error)}")
+
+
+def _words(error: httpx.HTTPError) -> str:
+    return str(error).rstrip(".") or type(error).__name__
 
 
 class Subscription:
     def __init__(self, client: httpx.Client, url: str, call: Message) -> None:
         self._client = client
-        self._reply = reply = post_to_leader(client, url, "/api/v1/scheduler", call)
+        self._reply = reply = post_to_leader(client, url, _PATH, call)
         if reply.status_code == 404:  # A master that is starting has no routes yet.
             raise Silent(said(reply))
         if reply.status_code != 200:
-            raise Refused(f"The master refuses the job: {said(reply)}")
+            raise Refused(f"The master refuses the job: {said(reply)}{_advice(reply)}")
         if "Mesos-Stream-Id" not in reply.headers:
             reply.close()
             raise Silent(f"{url} answers, but not as a Mesos master")
+        self.url = str(reply.url).removesuffix(_PATH)
         self.address = reply.url.netloc.decode()
         self.stream_id = reply.headers["Mesos-Stream-Id"]
         self.heartbeat_interval = 15.0
@@ -97,9 +121,11 @@ class Subscription:
             yield from split_records(self._chunks())
         except (httpx.HTTPError, ValueError) as error:
             raise Passing(self.cut_because or f"the connection to {self.address} broke") from error
-        finally:
-            self._reply.close()
         raise Passing(self.cut_because or f"{self.address} closed the connection")
+
+    def close(self) -> None:
+        self.cut_because = self.cut_because or "it has ended"
+        self._reply.close()
 
     def _chunks(self) -> Iterator[bytes]:
         for chunk in self._reply.iter_raw():
@@ -112,7 +138,9 @@ class Subscription:
 
     def cut(self, because: str) -> None:
         """Ends `records`, from any thread."""
-        self.cut_because = self.cut_because or because
+        if self.cut_because:
+            return  # By now its connection may be serving another.
+        self.cut_because = because
         with suppress(OSError):
             connection = self._reply.extensions["network_stream"].get_extra_info("socket")
             # The plain method, since a TLS socket's own would unwrap it under its reader.
@@ -126,11 +154,11 @@ class Subscription:
                 self._reply.url, content=msgspec.json.encode(body), headers=headers, timeout=TIMEOUT
             )
         except httpx.HTTPError as error:
-            self.cut(f"{body['type']} failed: {error or type(error).__name__}")
+            self.cut(f"{body['type']} failed: {_words(error)}")
             return False
         malformed = reply.status_code == 400 and reply.text.startswith("Failed to")
         if malformed or reply.status_code == 401:
-            raise Refused(f"The master refuses {body['type']}: {said(reply)}")
+            raise Refused(f"The master refuses {body['type']}: {said(reply)}{_advice(reply)}")
         if not reply.is_success:
             self.cut(f"{body['type']} failed: {said(reply)}")
         return reply.is_success
@@ -142,6 +170,8 @@ def split_records(chunks: Iterable[bytes]) -> Iterator[bytes]:
     for chunk in chunks:
         buffer += chunk
         while (newline := buffer.find(b"\n", 0, 21)) >= 0:
+            if not buffer[:newline].isdigit():
+                raise ValueError("not RecordIO")
             end = newline + 1 + int(buffer[:newline])
             if len(buffer) < end:
                 break

@@ -16,9 +16,10 @@ from framework.model import events
 from framework.model.errors import BadInput, OfferwiseError
 from framework.model.job import Group, Job
 from framework.offers.sizing import executor_limit
-from framework.runtime.loop import Loop
+from framework.runtime.loop import Loop, NoScheduler
 
 SOCKET = "control.sock"
+LARGEST_TARGET = 1_000_000
 _LONGEST_PATH = 100  # sockaddr_un holds 104 bytes on some systems.
 _PATIENCE = 30
 
@@ -36,10 +37,6 @@ class Reply(Struct, frozen=True):
     refusal: str | None = None
 
 
-class NoScheduler(OfferwiseError):
-    pass
-
-
 def send(directory: Path, request: Request) -> Reply:
     """Returns once the scheduler has journalled the request."""
     try:
@@ -52,6 +49,10 @@ def send(directory: Path, request: Request) -> Reply:
     except (FileNotFoundError, ConnectionError, msgspec.DecodeError):
         raise NoScheduler(
             f"No scheduler is running on {directory}. The same `offerwise run` starts one."
+        ) from None
+    except TimeoutError:
+        raise OfferwiseError(
+            f"The scheduler in {directory} has not answered in {_PATIENCE} s. It may yet obey."
         ) from None
     except OSError as error:
         raise OfferwiseError(f"Cannot reach the scheduler in {directory}: {error}") from None
@@ -66,11 +67,10 @@ def listening(directory: Path, job: Job, loop: Loop) -> Iterator[None]:
         timeout = _PATIENCE
 
         def handle(self) -> None:
-            with suppress(OSError):
+            with suppress(OSError, NoScheduler):  # Hanging up says so.
                 try:
-                    reply = _obey(
-                        msgspec.json.decode(self.rfile.readline(), type=Request), job, loop
-                    )
+                    request = msgspec.json.decode(self.rfile.readline(), type=Request)
+                    reply = _obey(request, job, loop)
                 except (BadInput, msgspec.DecodeError) as error:
                     reply = Reply(refusal=str(error))
                 self.wfile.write(msgspec.json.encode(reply) + b"\n")
@@ -78,11 +78,14 @@ def listening(directory: Path, job: Job, loop: Loop) -> Iterator[None]:
     (directory / SOCKET).unlink(missing_ok=True)
     with socketserver.ThreadingUnixStreamServer("", Handler, bind_and_activate=False) as server:
         server.daemon_threads = True
-        with _socket_path(directory) as path:
-            server.socket.bind(path)
+        try:
+            with _socket_path(directory) as path:
+                server.socket.bind(path)
+        except OSError as error:
+            raise BadInput(f"Cannot make a socket in {directory}: {error.strerror}.") from None
         (directory / SOCKET).chmod(0o600)  # Nobody can connect before it listens.
         server.server_activate()
-        threading.Thread(target=server.serve_forever, args=(0.2,), daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:
             yield
         finally:
@@ -108,8 +111,8 @@ def _obey(request: Request, job: Job, loop: Loop) -> Reply:
     match request.action:
         case "scale":
             group = _one_group(job, request.group)
-            if request.count < 0:
-                raise BadInput(f"A target cannot be {request.count}.")
+            if not 0 <= request.count <= LARGEST_TARGET:
+                raise BadInput(f"A target is from 0 to {LARGEST_TARGET:,}, not {request.count}.")
             count = executor_limit(msgspec.structs.replace(group, count=request.count)) or 0
             orders, reply = [events.Scale(group.name, count)], Reply((group.name,), count)
         case "retire":

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING, Self
 
 from msgspec.structs import replace
 
-from framework.config import Configured, JobRequest, load
+from framework.config import Configured, JobRequest, load, load_access
 from framework.journal import home
 from framework.journal.reader import LOCAL, Reader
+from framework.mesos.masters import cluster_key
 from framework.model.access import Access
-from framework.model.errors import BadInput
+from framework.model.errors import BadInput, OfferwiseError
 from framework.model.status import JobStatus
 from framework.runtime import control
-from framework.runtime.control import Request
+from framework.runtime.control import Reply, Request
+from framework.runtime.loop import NoScheduler
 from framework.runtime.status import job_status
 
 if TYPE_CHECKING:
@@ -28,11 +30,16 @@ class JobHandle:
     """A job, whichever process its scheduler is in. Leaving a `with` block stops it."""
 
     def __init__(
-        self, state_dir: Path, ended: Future[None] | None = None, request: JobRequest | None = None
+        self,
+        state_dir: Path,
+        ended: Future[None] | None = None,
+        request: JobRequest | None = None,
+        master: str | None = None,
     ) -> None:
         self.state_dir = state_dir
         self._ended = ended  # Set where the scheduler is a thread of ours.
         self._request = request or JobRequest()  # For credentials.
+        self._master = master  # In place of the journal's, which may be old or lack a password.
 
     def __enter__(self) -> Self:
         return self
@@ -45,27 +52,27 @@ class JobHandle:
 
     def scale(self, count: int, group: str | None = None) -> int:
         """Sets the target, in place of any count or core cap. Returns it, within its bounds."""
-        return control.send(self.state_dir, Request("scale", group, count)).count or 0
+        return self._order(Request("scale", group, count)).count or 0
 
     def retire(self, executor_ids: Iterable[str]) -> None:
         """Ends these executors with a grace period, and lowers the target by as many."""
         named = (executor_ids,) if isinstance(executor_ids, str) else tuple(executor_ids)
         if unknown := set(named) - {each.id for each in self._reader().executors()}:
             raise BadInput(f"The job has no executor {', '.join(sorted(unknown))}.")
-        control.send(self.state_dir, Request("retire", executors=named))
+        self._order(Request("retire", executors=named))
 
     def pause(self, group: str | None = None) -> tuple[str, ...]:
         """Freezes a group's executors, or those of every pausable group. Returns the groups."""
-        return control.send(self.state_dir, Request("pause", group)).groups
+        return self._order(Request("pause", group)).groups
 
     def resume(self, group: str | None = None) -> tuple[str, ...]:
-        return control.send(self.state_dir, Request("resume", group)).groups
+        return self._order(Request("resume", group)).groups
 
     def stop(self, *, keep_executors: bool = False) -> None:
         """Returns when the cluster has everything back, or only the scheduler has ended."""
         request = Request("detach" if keep_executors else "stop")
         while home.is_running(self.state_dir):  # One that is starting has no socket yet.
-            with suppress(control.NoScheduler):
+            with suppress(NoScheduler):
                 control.send(self.state_dir, request)
                 self._await_scheduler(None)
                 break
@@ -81,6 +88,14 @@ class JobHandle:
             self._await_scheduler(timeout)
         return self.status()
 
+    def _order(self, request: Request) -> Reply:
+        reader = self._reader()
+        ledger = reader.ledger()
+        if ledger.outcome:
+            state = "has ended" if ledger.closed else "is stopping"
+            raise OfferwiseError(f"{reader.identity.name} {state}, so it takes no more orders.")
+        return control.send(self.state_dir, request)
+
     def _reader(self) -> Reader:
         return Reader(self.state_dir / home.JOURNAL)
 
@@ -93,12 +108,14 @@ class JobHandle:
 
     def _stop_unattended(self) -> None:
         from framework.journal.writer import Writer
-        from framework.runtime.takeover import finish_stop
+        from framework.runtime.takeover import check_cluster, finish_stop
 
         reader = self._reader()
         with home.occupied(self.state_dir), closing(Writer(reader.path)) as journal:
             if reader.identity.cluster != LOCAL:
-                finish_stop(access_of(reader, self._request), journal)
+                access = access_of(reader, self._request, self._master)
+                check_cluster(reader, cluster_key(access.master), access)
+                finish_stop(access, journal)
                 return
             # The local cluster ended with its scheduler.
             lost = [replace(each, state="lost") for each in reader.executors() if each.alive]
@@ -110,7 +127,7 @@ def access_of(reader: Reader, request: JobRequest, master: str | None = None) ->
     if reader.identity.cluster == LOCAL:
         return Access(reader.master)
     journalled = Configured.from_journal(reader.settings())
-    return load(request, "plan", base=journalled).access(master or reader.master)
+    return load_access(request, master or reader.master, base=journalled)
 
 
 def start(
@@ -119,7 +136,7 @@ def start(
     master: str | None = None,
     conf: Mapping[str, str | int | float] | None = None,
     job_file: str | Path | None = None,
-    hosts: Sequence[str] = (),
+    hosts: str | Sequence[str] = (),
     state_dir: str | Path | None = None,
     log: Callable[[str], None] | None = None,
 ) -> JobHandle:
@@ -136,6 +153,7 @@ def start(
     configured, say = load(request, "run"), log or (lambda _: None)
     for warning in configured.warnings:
         say(warning)
+    hosts = (hosts,) if isinstance(hosts, str) else hosts
     return launch(Session(configured, master, hosts=hosts, state_dir=state_dir, say=say), request)
 
 
@@ -165,12 +183,13 @@ def in_background(session: "Session") -> Future[None]:
 
 def launch(session: "Session", request: JobRequest | None = None) -> JobHandle:
     ended = in_background(session.__enter__())
+    handle = JobHandle(session.directory, ended, request, session.access.master)
     try:
         while not session.subscribed.wait(0.02):
             if ended.done():
                 ended.result()
                 break
     except KeyboardInterrupt:
-        JobHandle(session.directory, ended, request).stop()
+        handle.stop(keep_executors=session.taken_over)
         raise
-    return JobHandle(session.directory, ended, request)
+    return handle

@@ -1,12 +1,12 @@
 """The loop: events from any thread go to the scheduler; its intents to the journal and master."""
 
 import queue
+import shlex
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from functools import partial
 
 from msgspec import Struct
 
@@ -23,7 +23,7 @@ from framework.mesos.tasks import TaskBuilder
 from framework.model import intents
 from framework.model.access import Access
 from framework.model.errors import OfferwiseError
-from framework.model.events import Event
+from framework.model.events import Event, Removed
 from framework.scheduler.core import Scheduler
 
 # How long a stop waits for an absent master: with executors to end, and with none ever launched.
@@ -39,6 +39,10 @@ class Step(Struct, frozen=True):
     intents: Sequence[intents.Intent]
     seconds: float  # Spent deciding.
     scheduler: Scheduler  # To read during the call alone.
+
+
+class NoScheduler(OfferwiseError):
+    pass
 
 
 class _Detach:
@@ -58,11 +62,13 @@ class Loop:
         self.observers: list[Callable[[Step], None]] = []
         self.namesakes_unchecked = False
         self._scheduler, self._journal, self._tasks = scheduler, journal, tasks
-        self._access = access
+        self._access, self._framework = access, framework
         self._inbox: queue.SimpleQueue[Event | Exception | Future[None] | _Detach]
         self._inbox = queue.SimpleQueue()
-        callbacks = Callbacks(self._inbox.put, scrub)
-        self._driver = SafeDriver(callbacks, framework, access, partial(self._recall, framework))
+        self._callbacks = Callbacks(self._inbox.put, scrub)
+        self._driver = SafeDriver(self._callbacks, framework, access, self._recall)
+        self._received: list[object] = []
+        self._over = False
         self._listing = threading.Lock()
         self._stranded_since: float | None = None
 
@@ -71,6 +77,8 @@ class Loop:
         journalled = Future[None]()
         self._inbox.put(event)
         self._inbox.put(journalled)
+        if self._over:
+            _disappoint(journalled)
         return journalled
 
     def detach(self) -> None:
@@ -79,30 +87,47 @@ class Loop:
 
     def run(self) -> None:
         """Until the job is over, or detached. An error leaves the executors as they are."""
-        self._driver.start()
+        books = self._scheduler.books
+        self._driver.start(patient=books.ledger.launches > 0)
         try:
-            while self._turn() and not self._scheduler.books.ledger.closed:
+            while not books.ledger.closed and self._turn():
                 self._mind_a_stranded_stop()
         finally:
+            self._over = True
             self._driver.stop()
             self._driver.join()
+            for item in (*self._received, *self._receive(0)):
+                if isinstance(item, Future):
+                    _disappoint(item)
 
     def _turn(self) -> bool:
-        received = self._receive()
+        # Bounded, in case the clock has been set back.
+        wait = min(max(0, self._scheduler.wake_at - time.time()), 15)
+        self._received = received = self._receive(wait)
         with collector_paused():
             self._step([item for item in received if isinstance(item, Event)])
         for item in received:
             if isinstance(item, Future):
                 item.set_result(None)
-            elif isinstance(item, Exception):
+        for item in received:
+            if isinstance(item, Exception):
                 raise item
-        return not any(isinstance(item, _Detach) for item in received)
+        if any(isinstance(item, _Detach) for item in received):
+            return False
+        if Removed() in received and not self._scheduler.books.ledger.closed:
+            self._subscribe_anew()
+        return True
 
-    def _receive(self) -> list[object]:
+    def _subscribe_anew(self) -> None:
+        """Only once the journal has let the old id go, and only for a job that goes on."""
+        self._driver.join()
+        framework = {key: value for key, value in self._framework.items() if key != "id"}
+        self._driver = SafeDriver(self._callbacks, framework, self._access, self._recall)
+        self._driver.start(patient=True)
+
+    def _receive(self, wait: float) -> list[object]:
         received: list[object] = []
         with suppress(queue.Empty):
-            # Bounded, in case the clock has been set back.
-            wait = min(max(0, self._scheduler.wake_at - time.time()), 15)
             received.append(self._inbox.get(timeout=wait))
             while True:
                 received.append(self._inbox.get_nowait())
@@ -136,9 +161,10 @@ class Loop:
         finally:
             self._listing.release()
 
-    def _recall(self, framework: Message, listed: list[Message] | None) -> str | None:
+    def _recall(self, listed: list[Message] | None) -> str | None:
         self.namesakes_unchecked = listed is None
-        return own_framework_id(framework, listed or [], without_password(self._access.master))
+        master = without_password(self._access.master)
+        return own_framework_id(self._framework, listed or [], master)
 
     def _mind_a_stranded_stop(self) -> None:
         books = self._scheduler.books
@@ -151,7 +177,13 @@ class Loop:
             books.note(closed=True)
             self._journal.save(books.ledger, [])
         elif waited > STOP_WITHOUT_MASTER:
+            stop = shlex.join(["offerwise", "stop", "--state-dir", str(self._journal.path.parent)])
             raise OfferwiseError(
-                "The master does not answer, so executors may still be running. When it is back, "
-                f"end them with `offerwise stop`, on the state folder {self._journal.path.parent}."
+                "The master does not answer, so executors may still be running. "
+                f"When it is back, end them with: {stop}"
             )
+
+
+def _disappoint(journalled: Future[None]) -> None:
+    with suppress(InvalidStateError):  # It was journalled in time.
+        journalled.set_exception(NoScheduler("The scheduler ended before it could do that."))

@@ -61,8 +61,8 @@ class Session:
         self._hosts = parse_hosts(hosts or configured.hosts or DEFAULT_LOCAL_HOSTS)
         self._cluster = LOCAL if master == LOCAL else cluster_key(master)
         self._disposable, self._fail_fast, self._web_url = disposable, fail_fast, web_url
-        default = home.default_directory(self._cluster, configured.job.name)
-        self.directory = Path(state_dir or default).absolute()
+        directory = state_dir or home.default_directory(self._cluster, configured.job.name)
+        self.directory = Path(directory).absolute()
         self.reader = Reader(self.directory / home.JOURNAL)
         self.subscribed = threading.Event()
 
@@ -80,6 +80,10 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
+    @property
+    def taken_over(self) -> bool:
+        return self._beginning.taken_over
+
     def run(self) -> None:
         """Returns if the job finishes, is stopped or is detached from. Otherwise it raises."""
         over = threading.Event()
@@ -90,9 +94,18 @@ class Session:
         threading.Thread(target=self._advise, args=(over, not waits), daemon=True).start()
         try:
             self.loop.run()
+        except OfferwiseError as error:
+            error.args = (f"{error}{self._what_is_left()}",)
+            raise
         finally:
             over.set()
         self._raise_for_outcome()
+
+    def _what_is_left(self) -> str:
+        books = self._scheduler.books
+        if self._cluster == LOCAL or books.stopping or not books.alive:
+            return ""
+        return "\nThe job's executors are left running. The same `run` takes them over."
 
     def _start_local_cluster(self, stack: ExitStack) -> Access:
         from framework.local import Host, LocalCluster
@@ -139,7 +152,7 @@ class Session:
                 )
 
     def _check_at_submission(self) -> None:
-        if self._beginning.taken_over:
+        if self.taken_over:
             return
         possible = self.advisor.at_submission()
         diagnosis = self.advisor.diagnosis

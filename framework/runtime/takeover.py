@@ -20,6 +20,7 @@ from framework.model.events import Stop
 from framework.model.executors import Executor, Ledger
 from framework.model.job import Group
 from framework.runtime.loop import Loop
+from framework.runtime.redaction import redactor
 from framework.scheduler.core import Scheduler
 
 
@@ -50,13 +51,14 @@ def check_cluster(reader: Reader, cluster: str, access: Access | None) -> None:
 def begin(configured: Configured, identity: Identity, access: Access, journal: Writer) -> Beginning:
     reader = Reader(journal.path)
     last = None if reader.is_blank() else reader.ledger()
-    if last and last.framework_id and not last.closed and identity.cluster != LOCAL:
+    # With launches and no id, the master removed the framework and the job was starting anew.
+    begun = last and (last.framework_id or last.launches)
+    if last and begun and not last.closed and identity.cluster != LOCAL:
         if last.outcome is None:
             return _take_over(configured, identity, journal)
         finish_stop(access, journal)
     # A subscription may have been made, and its answer lost. The same run id finds it again.
-    unanswered = last and last.framework_id is None and not last.launches
-    run_id = last.run_id if last and unanswered else secrets.token_hex(4)
+    run_id = last.run_id if last and not begun else secrets.token_hex(4)
     ledger = Ledger(run_id=run_id, submitted_at=time.time())
     settings = msgspec.Raw(configured.to_journal())
     journal.start_afresh(identity=identity, ledger=ledger, settings=settings)
@@ -69,7 +71,8 @@ def finish_stop(access: Access, journal: Writer) -> None:
     job, ledger = Configured.from_journal(reader.settings()).job, reader.ledger()
     job = replace(job, principal=job.principal or access.credentials.principal)
     scheduler = Scheduler(job, ledger, reader.executors())
-    loop = Loop(scheduler, journal, access, framework_info(job, ledger), TaskBuilder(job))
+    info = framework_info(job, ledger)
+    loop = Loop(scheduler, journal, access, info, TaskBuilder(job), redactor(job, access))
     loop.submit(Stop())
     loop.run()
 
@@ -83,8 +86,8 @@ def _take_over(configured: Configured, identity: Identity, journal: Writer) -> B
             for key in changes.refused
         )
         raise BadInput(
-            f"The job {reader.identity.name} is still on the cluster, and these settings cannot "
-            f"change while it is: {', '.join(names)}. Give them as they were, or `offerwise stop` "
+            f"The job {reader.identity.name} has not been stopped, and these settings cannot "
+            f"change until it is: {', '.join(names)}. Give them as they were, or `offerwise stop` "
             "it first. No executor was touched."
         )
     before, ledger = Configured.from_journal(reader.settings()).job, reader.ledger()
