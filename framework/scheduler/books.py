@@ -20,6 +20,7 @@ class Books:
         self.ledger = ledger
         self.now = ledger.submitted_at
         self.subscribed = False
+        self.subscribed_at = self.now
         self.alive: dict[str, Executor] = {}
         self.finished: dict[str, Executor] = {}
         self.written_off: dict[str, Executor] = {}  # Unreachable for too long. They may return.

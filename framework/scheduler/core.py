@@ -63,7 +63,7 @@ class Scheduler:
             case events.Subscribed(framework_id):
                 self._offering.restart(is_new=framework_id != books.ledger.framework_id)
                 books.note(framework_id=framework_id)
-                books.subscribed, self._offers = True, {}
+                books.subscribed, books.subscribed_at, self._offers = True, books.now, {}
                 for part in (self._reconciliation, self._paused, self._orders):
                     part.restart()
             case events.Disconnected():

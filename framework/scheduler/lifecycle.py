@@ -125,7 +125,8 @@ class Lifecycle:
             return  # Only the agent's own update, which follows, tells a pause or a failure's kind.
         if update.reason == "REASON_INVALID_OFFERS" and executor.confirmed:
             return  # The answer to a launch that arrived twice.
-        if reconciled and state == "lost" and not executor.confirmed:
+        recent = executor.changed_at >= books.subscribed_at  # Subscribing takes offers back.
+        if reconciled and state == "lost" and recent and not executor.confirmed:
             books.ask(Resubscribe())  # The launch was lost, so its offer may still be out.
         if update.report.phase == "paused":
             self._paused(books.put(executor, confirmed=True))
@@ -135,10 +136,11 @@ class Lifecycle:
             self.close(executor, state, update.report.failure or update.reason, update.message)
 
     def _paused(self, executor: Executor) -> None:
-        pause = "asked" if executor.pause == "asked" else None
-        self._books.put(executor, state="paused", pause=pause, resuming=False, doubted_since=None)
-        self._books.note(has_paused=True)
-        self._books.wants_revive = True
+        books = self._books
+        pause = "asked" if executor.group in books.ledger.paused else None
+        books.put(executor, state="paused", pause=pause, resuming=False, doubted_since=None)
+        books.note(has_paused=True)
+        books.wants_revive = True
 
     def _of_no_executor(self, update: Update) -> None:
         books, task_id = self._books, update.task_id

@@ -104,7 +104,8 @@ class Offering:
         books = self._books
         if launch.resumes:
             paused = books.alive[launch.resumes]
-            resuming = books.put(paused, resumes=paused.resumes + 1, resuming=True, confirmed=False)
+            new_task = {"resumes": paused.resumes + 1, "confirmed": False, "changed_at": books.now}
+            resuming = books.put(paused, resuming=True, **new_task)
             return Task(resuming, launch.shares)
         group, offer = job.group(launch.group), launch.offer
         kept, shares = _split(launch) if job.supervises(group) else ((), launch.shares)
