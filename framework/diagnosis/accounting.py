@@ -14,8 +14,9 @@ from msgspec.structs import replace
 from framework.diagnosis.trial import Trials
 from framework.model.cluster import Agent
 from framework.model.job import Group
-from framework.model.placement import Answer, Launch, Placement, Reason, Standing
+from framework.model.placement import Answer, Budget, Launch, Placement, Reason, Standing
 from framework.model.resources import Offer
+from framework.offers.allowance import Allowance
 from framework.offers.available import STEPS, available
 from framework.offers.demand import Demand
 from framework.offers.pool import Pool
@@ -71,6 +72,11 @@ class _Accountant:
                 self.takers.add(offer.agent_id)
                 demand.count(offer.agent_id, offer.hostname, offer.attributes, launch.cpus)
         self.checks: list[Check] = checks_for(demand)
+        self.quota_checks = [
+            _after(placement.launches, budget).check_for(demand)
+            for budget in standing.budgets
+            if budget.code == "quota_limit"
+        ]
         self.findings: dict[tuple[str, bool, object], Finding] = {}
 
     def account(self, want_more: bool) -> Account:
@@ -79,10 +85,7 @@ class _Accountant:
         gates = _by_agent({code: withheld[code] for code in GATES if code in withheld})
         would_do = []
         for agent in agents:
-            whole = Offer("", agent.id, agent.hostname, agent.total, agent.attributes)
-            if agent.maintenance:
-                whole = replace(whole, maintenance=agent.maintenance)
-            reasons = self._obstacles(whole)
+            reasons = self._obstacles(_whole(agent))
             if not reasons:
                 would_do.append(agent)
                 continue
@@ -132,6 +135,9 @@ class _Accountant:
                 steps = culprits.get(agent.id) or suspects.get(agent.id) or ("reserved",)
                 # Headroom is scarce wherever little is free: there it is a consequence.
                 quotas = [reason for reason in quotas if reason.code == "quota_limit"]
+            if answer is None and self.quota_checks:
+                pool = Pool((_whole(agent),), self.job)
+                quotas = [reason for check in self.quota_checks if (reason := check(pool))]
             alone = len(steps) + len(quotas) == 1
             for code in steps:
                 self._note(code, agent.id, alone).withholds = True
@@ -170,6 +176,17 @@ class _Accountant:
         if reason:
             finding.reasons.append(reason)
         return finding
+
+
+def _whole(agent: Agent) -> Offer:
+    return Offer("", agent.id, agent.hostname, agent.total, agent.attributes, agent.maintenance)
+
+
+def _after(launches: Iterable[Launch], budget: Budget) -> Allowance:
+    allowance = Allowance(budget)
+    for launch in launches:
+        allowance.charge(launch.shares)
+    return allowance
 
 
 def _without_target(predicates: Iterable[str]) -> tuple[str, ...]:

@@ -1,12 +1,15 @@
 """The settings that a fix may change."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from heapq import nlargest
 from math import ceil
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from framework.diagnosis.case import Case
+from framework.model.cluster import may_use
 from framework.model.diagnosis import Cause
 from framework.model.job import Constraint, Group, Job
 from framework.model.resources import UNRESERVED
@@ -82,6 +85,17 @@ def switches(case: Case, causes: Sequence[Cause]) -> list[Switch]:
     if case.job.policy.fine_grained:
         found.append(Switch("coarse", None, "true"))
     return list(dict.fromkeys(found))
+
+
+def other_roles(case: Case) -> list[Switch]:
+    """Those with the most memory reserved."""
+    reserved: dict[str, float] = defaultdict(float)
+    for agent in case.cluster.agents:
+        for resource in agent.total:
+            if resource.name == "mem" and not may_use(case.job.role, resource.role):
+                reserved[resource.role] += resource.amount
+    roles = nlargest(_MOST_ROLES, reserved, key=reserved.__getitem__)
+    return [Switch("role", None, role, risky=True) for role in roles]
 
 
 def _switches_for(case: Case, cause: Cause) -> Iterator[Switch]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from framework.diagnosis.case import Editor
-from framework.diagnosis.knobs import Dial, Switch, dials, switches
+from framework.diagnosis.knobs import Dial, Switch, dials, other_roles, switches
 from framework.diagnosis.recipes import Measure, reach, recipes, tighten
 from framework.diagnosis.room import Room
 from framework.diagnosis.tally import (
@@ -56,20 +56,20 @@ class _Search:
         turnable = self._settable(d for g in short for d in dials(self.case, g, most_cpus))
         flippable = switches(self.case, causes)
 
+        found = self._try_all(flippable, turnable)
+        # An agent that is too small is not called reserved, though it may be that too.
+        if not found and (roles := [r for r in other_roles(self.case) if r not in flippable]):
+            found = self._try_all([*flippable, *roles], turnable)
+        best = [each.fix for each in _undominated(found)[:_MOST_FIXES]]
+        return best + self._milder(best, turnable)
+
+    def _try_all(self, flippable: Sequence[Switch], turnable: Sequence[Dial]) -> list[_Proved]:
         found: list[_Proved] = []
         for flips, turns in recipes(flippable, turnable):
             knobs: list[Switch | Dial] = [*flips, *turns]
-            risky = any(knob.risky for knob in knobs)
-            # A combination must beat every fix that is no riskier.
-            rivals = [each.score for each in found if risky or not each.fix.risky]
-            simple = len({knob.field for knob in knobs}) == 1
-            bar = self.baseline if simple else max([self.baseline, *rivals])
-            if not simple and risky:
-                bar = max([self.baseline, *(p.score for p in found if len(p.fix.changes) == 1)])
-            if proved := self._prove(flips, turns, bar):
+            if proved := self._prove(flips, turns, max([self.baseline, *_to_beat(knobs, found)])):
                 found.append(proved)
-        best = [each.fix for each in _undominated(found)[:_MOST_FIXES]]
-        return best + self._milder(best, turnable)
+        return found
 
     def _most_cpus(self, group: Group) -> float:
         """On any agent that some fix might open up."""
@@ -215,6 +215,15 @@ class _Search:
                 share = min(1, count.cores / asked) if asked else 1
             score += share
         return round(score, 9)
+
+
+def _to_beat(knobs: Sequence[Switch | Dial], found: Sequence[_Proved]) -> list[float]:
+    """A safe combination must beat every safe fix, and a risky one every single change."""
+    if len({knob.field for knob in knobs}) == 1:
+        return []
+    if any(knob.risky for knob in knobs):
+        return [each.score for each in found if len(each.fix.changes) == 1]
+    return [each.score for each in found if not each.fix.risky]
 
 
 def _only_turns(fix: Fix, dial: Dial) -> bool:

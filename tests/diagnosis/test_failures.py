@@ -1,0 +1,43 @@
+import pytest
+
+from framework.diagnosis.failures import classify_failure
+
+LAUNCH = "REASON_CONTAINER_LAUNCH_FAILED"
+FETCH = "Failed to launch container: Failed to fetch all URIs for container 'c'"
+
+
+@pytest.mark.parametrize(
+    ("code", "state", "reason", "message", "stderr"),
+    [
+        ("invalid_task", "TASK_ERROR", None, "Task uses more resources than available", ""),
+        ("fetch_failed", "TASK_FAILED", LAUNCH, FETCH, ""),
+        ("fetch_failed", "TASK_FAILED", None, "fetch_failed: 404", ""),
+        ("init_failed", "TASK_FAILED", None, "init_failed: docker pull x exited 1", ""),
+        ("image_pull_failed", "TASK_FAILED", LAUNCH, "Failed to run 'docker -H s pull x:1'", ""),
+        ("unknown_user", "TASK_LOST", None, "Failed to chown directory: No such user 'x'", ""),
+        ("registration_timeout", "TASK_FAILED", "REASON_EXECUTOR_REGISTRATION_TIMEOUT", "", ""),
+        ("out_of_memory", "TASK_FAILED", "REASON_CONTAINER_LIMITATION_MEMORY", None, ""),
+        ("out_of_memory", "TASK_FAILED", None, "status 52", "java.lang.OutOfMemoryError: heap"),
+        (
+            "driver_unreachable",
+            "TASK_FAILED",
+            None,
+            "status 1",
+            "Failed to connect to /10.0.0.1:70",
+        ),
+        ("executor_crashed", "TASK_FAILED", None, "status 1", "db: Connection refused"),
+        ("executor_crashed", "TASK_FAILED", None, "executor_crashed: no such user 'bob'", ""),
+    ],
+)
+def test_a_failure_is_classified(code, state, reason, message, stderr):
+    assert classify_failure(state, reason, message, stderr) == code
+
+
+def test_only_a_failed_fetch_from_our_own_server_means_that_it_is_unreachable():
+    ours, other = "Fetching 'http://10.0.0.1:80/t/s.pyz'\n", "Failed to fetch 'http://web/a.tgz'"
+
+    def classified(stderr):
+        return classify_failure("TASK_FAILED", LAUNCH, FETCH, stderr, own_server="10.0.0.1:80")
+
+    assert classified(ours) == "scheduler_unreachable"
+    assert classified(ours + other) == "fetch_failed"
