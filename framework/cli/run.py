@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING
 
 import click
 
-from framework.cli.job_options import job_options
+from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import warn
+from framework.cli.web_options import web_options
 from framework.config import JobRequest, load
 from framework.model.events import Stop
 
 if TYPE_CHECKING:
     from framework.runtime.session import Session
+    from framework.web.server import WebServer
 
 
-@click.command(context_settings={"allow_interspersed_args": False})
+@click.command(cls=JobCommand, context_settings={"allow_interspersed_args": False})
 @click.option("--master", metavar="URL|local", help="The cluster. `local` starts a fake one.")
 @click.option("--hosts", metavar="15x16c32g", multiple=True, help="The fake cluster's hosts.")
 @click.option("--state-dir", metavar="DIR", help="Where the job's journal lives.")
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     default="stop",
     help="Whether SIGTERM stops the executors (the default), or only the scheduler.",
 )
+@web_options(required=False)
 @job_options
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def run(
@@ -40,6 +43,8 @@ def run(
     fail_fast: bool,
     detach: bool,
     on_sigterm: str,
+    web: str | None,
+    web_names: tuple[str, ...],
 ) -> None:
     """Run a job's executors, replace those that fail, and record every decline.
 
@@ -58,18 +63,44 @@ def run(
     for warning in configured.warnings:
         warn(warning)
     lines = queue.SimpleQueue[str]()
+    server = _web_server(web, web_names)
     session = Session(
-        configured, master, hosts=hosts, state_dir=state_dir, say=lines.put, fail_fast=fail_fast
+        configured,
+        master,
+        hosts=hosts,
+        state_dir=state_dir,
+        say=lines.put,
+        fail_fast=fail_fast,
+        web_url=server.url if server else None,
     )
     if detach:
         from framework.cli.detach import go_to_background
 
+        if server:
+            click.echo(f"The page will be at {server.url}")
         go_to_background(session)
     session.__enter__()
+    if server:
+        from framework.runtime.job_site import JobSite
+
+        server.start(JobSite(session).routes)
+        lines.put(f"The page is at {server.url}")
     on_signal = _signal_handler(session, lines.put, keep=on_sigterm == "keep")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, on_signal)
     follow(session, lines, in_background(session), live=sys.stdout.isatty())
+
+
+def _web_server(web: str | None, names: tuple[str, ...]) -> "WebServer | None":
+    """It has its port before anything is launched, and keeps it until the command ends."""
+    if web is None:
+        if names:
+            raise click.UsageError("--web-name does nothing without --web.")
+        return None
+    from framework.web.address import parse_address
+    from framework.web.server import WebServer
+
+    return click.get_current_context().with_resource(WebServer(parse_address(web, names)))
 
 
 def _signal_handler(

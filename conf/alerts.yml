@@ -1,0 +1,38 @@
+# Prometheus alert rules for `offerwise run --web` and `offerwise watch`. See docs/web.md.
+groups:
+  - name: offerwise
+    rules:
+      # From `run --web`: our own job.
+      - alert: OfferwiseJobStuck
+        expr: offerwise_waiting_seconds > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.framework }} has lacked executors for {{ $value | humanizeDuration }}"
+          description: "The cause and its fixes are at http://{{ $labels.instance }}/"
+
+      - alert: OfferwiseJobNotSubscribed
+        expr: offerwise_subscribed == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The scheduler of {{ $labels.framework }} is not subscribed to its master"
+
+      # From `watch`: anyone's framework.
+      - alert: MesosFrameworkStuck
+        expr: offerwise_framework_stuck_seconds > 600
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.framework }} has looked stuck for {{ $value | humanizeDuration }}: {{ $labels.cause }}"
+          description: "The figures are at http://{{ $labels.instance }}/"
+
+      - alert: MesosMasterUnreadable
+        expr: offerwise_master_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "offerwise watch cannot read its master, so its other metrics are stale"

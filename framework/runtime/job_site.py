@@ -1,0 +1,128 @@
+"""The pages of `run --web`. Nothing is read or worked out until someone asks."""
+
+import threading
+import time
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from msgspec import Struct
+
+from framework.mesos.observe import observe
+from framework.model.cluster import Cluster
+from framework.model.diagnosis import Diagnosis
+from framework.model.errors import BadInput, OfferwiseError
+from framework.model.events import Offered
+from framework.runtime.loop import Step
+from framework.runtime.recent import Recent
+from framework.runtime.session import Session
+from framework.runtime.status import current_settings, job_status
+from framework.web import pages
+from framework.web.metrics import Pulse, job_metrics
+from framework.web.picture import Picture, picture
+from framework.web.server import Reply, Routes, health
+from framework.web.timeline import timeline
+from framework.web.what_if import Question, outlook
+
+MASTER_EVERY = 10.0  # Seconds, at the least, between two readings.
+JOURNAL_EVERY = 1.0
+_FIELDS = {"memory": "memory", "cores": "cores", "overhead": "overhead.fixed"}
+
+
+class _Reading(Struct, frozen=True):
+    cluster: Cluster
+    diagnosis: Diagnosis
+    picture: Picture
+
+
+class JobSite:
+    """Make it once the session is entered, and before it runs."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._reader = session, session.reader
+        self._pulse = Pulse(time.time())
+        self._last: _Reading | None = None
+        self._trouble: str | None = None
+        self._reading = Recent(self._read_master, MASTER_EVERY)
+        self._status = Recent(lambda: job_status(self._reader), JOURNAL_EVERY)
+        self._declines = Recent(self._reader.decline_sums, JOURNAL_EVERY)
+        self._page = Recent(self._render, JOURNAL_EVERY)
+        self._trying = threading.Lock()
+        session.loop.observers.append(self._observe)
+
+    @property
+    def routes(self) -> Routes:
+        return {
+            "/": self._front,
+            "/what-if": self._what_if,
+            "/metrics": self._metrics,
+            "/health": lambda _: health(None if self._pulse.subscribed else "not subscribed"),
+        }
+
+    def _observe(self, step: Step) -> None:
+        pulse, scheduler = self._pulse, step.scheduler
+        pulse.subscribed = scheduler.books.subscribed
+        pulse.waiting_since = (pulse.waiting_since or step.now) if scheduler.waiting else None
+        if offers := sum(len(each.offers) for each in step.events if isinstance(each, Offered)):
+            pulse.decided(offers, step.seconds, step.now)
+
+    def _read_master(self) -> _Reading:
+        cluster = observe(self._session.access)
+        diagnosis = self._session.advisor.judge(cluster)
+        return _Reading(cluster, diagnosis, picture(cluster, diagnosis))
+
+    def _front(self, _query: Mapping[str, str]) -> Reply:
+        # The master comes first, so that the wait for it is not taken for the page's own cost.
+        try:
+            self._last, self._trouble = self._reading(), None
+        except OfferwiseError as error:
+            self._trouble = str(error)
+        return self._page()
+
+    def _render(self) -> Reply:
+        last, status = self._last, self._status()
+        page = pages.job_page(
+            last.diagnosis if last else None,
+            last.picture if last else None,
+            timeline(self._reader.declines_over_time(), status.submitted_at, time.time()),
+            status,
+            job=self._session.configured.job,
+            live=True,
+            trouble=self._trouble,
+        )
+        return Reply(page.encode())
+
+    def _metrics(self, _query: Mapping[str, str]) -> Reply:
+        return job_metrics(self._status(), self._declines(), self._pulse, time.time())
+
+    def _what_if(self, query: Mapping[str, str]) -> Reply:
+        question = Question(*(query.get(name, "").strip() for name in Question.__struct_fields__))
+        job = self._session.configured.job
+
+        def refused(error: OfferwiseError, status: HTTPStatus) -> Reply:
+            page = pages.what_if_page(job, question, {}, trouble=str(error))
+            return Reply(page.encode(), status=status)
+
+        try:
+            reading = self._reading()
+        except OfferwiseError as error:
+            return refused(error, HTTPStatus.SERVICE_UNAVAILABLE)
+        try:
+            with self._trying:  # One at a time, to leave the scheduler its share of the process.
+                return self._answer(question, reading)
+        except BadInput as error:
+            return refused(error, HTTPStatus.BAD_REQUEST)
+
+    def _answer(self, question: Question, reading: _Reading) -> Reply:
+        settings = current_settings(self._reader)  # The journal's copy holds no secret.
+        names = [group.name for group in settings.job.groups]
+        group = question.group or names[0]
+        if group not in names:
+            raise BadInput(f"The job has no group {group!r}.")
+        conf = {
+            settings.key(group, field): value
+            for name, field in _FIELDS.items()
+            if (value := getattr(question, name))
+        }
+        job = settings.with_conf(conf).job
+        found = outlook(reading.cluster, job, reading.diagnosis.framework_id, group)
+        return Reply(pages.what_if_page(job, question, conf, found).encode())
