@@ -38,7 +38,6 @@ class TaskBuilder:
         supervision: Supervision | None = None,
         downloads: Mapping[str, Sequence[Message]] | None = None,
     ) -> None:
-        self._groups = {group.name: group for group in job.groups}
         self._templates = {group.name: _task_template(job, group) for group in job.groups}
         self._executors: dict[str, Message] = {}
         self._starts: dict[str, Message] = {}
@@ -47,23 +46,22 @@ class TaskBuilder:
                 self._executors[group.name] = _executor_template(job, group, supervision)
                 self._starts[group.name] = _start(job, group, (downloads or {}).get(group.name, ()))
 
+    def encoded(self, tasks: Iterable[Task]) -> list[msgspec.Raw]:
+        """As JSON at once, so that a big batch's dicts do not pile up while it waits to be sent."""
+        return [msgspec.Raw(msgspec.json.encode(self.task_info(task))) for task in tasks]
+
     def task_info(self, task: Task) -> Message:
         executor = task.executor
-        template = self._templates[executor.group]
+        info = self._templates[executor.group].copy()
+        info["task_id"] = {"value": executor.task_id}
+        info["agent_id"] = {"value": executor.agent_id}
+        info["resources"] = _resources(task.shares)
         own_label = {"key": EXECUTOR_LABEL, "value": executor.id}
-        info = {
-            **template,
-            "task_id": {"value": executor.task_id},
-            "agent_id": {"value": executor.agent_id},
-            "resources": _resources(task.shares),
-            "labels": {"labels": [*template["labels"]["labels"], own_label]},
-        }
-        variables = _own_variables(executor, self._groups[executor.group])
+        info["labels"] = {"labels": [*info["labels"]["labels"], own_label]}
+        variables = _own_variables(executor)
         if not executor.kept:
-            command = template["command"]
-            listed = [{"name": name, "value": value} for name, value in variables.items()]
-            environment = {"variables": command["environment"]["variables"] + listed}
-            info["command"] = {**command, "environment": environment}
+            info["command"] = command = info["command"].copy()
+            command["environment"] = {"variables": command["environment"]["variables"] + variables}
             return info
         info["executor"] = {
             **self._executors[executor.group],
@@ -71,23 +69,24 @@ class TaskBuilder:
             "resources": _resources(executor.kept),
         }
         start = self._starts[executor.group]
-        order = (
-            {"action": "resume"} if executor.resumes else start | {"env": start["env"] | variables}
-        )
-        info["data"] = as_data(order)
+        env = start["env"] | {variable["name"]: variable["value"] for variable in variables}
+        info["data"] = as_data({"action": "resume"} if executor.resumes else start | {"env": env})
         return info
 
 
-def _own_variables(executor: Executor, group: Group) -> dict[str, str]:
-    variables = {
-        "OFFERWISE_EXECUTOR_ID": executor.id,
-        "OFFERWISE_GROUP": group.name,
-        "OFFERWISE_HOST": executor.host,
-        "OFFERWISE_CORES": f"{executor.cpus:.10g}",
-        "OFFERWISE_MEMORY_MIB": str(group.memory),
-    }
+def _group_variables(group: Group) -> dict[str, str]:
+    ours = {"OFFERWISE_GROUP": group.name, "OFFERWISE_MEMORY_MIB": str(group.memory)}
+    return dict(group.env) | ours
+
+
+def _own_variables(executor: Executor) -> list[Message]:
+    variables = [
+        {"name": "OFFERWISE_EXECUTOR_ID", "value": executor.id},
+        {"name": "OFFERWISE_HOST", "value": executor.host},
+        {"name": "OFFERWISE_CORES", "value": f"{executor.cpus:.10g}"},
+    ]
     for index, port in enumerate(executor.ports):
-        variables[f"PORT{index}"] = str(port)
+        variables.append({"name": f"PORT{index}", "value": str(port)})
     return variables
 
 
@@ -95,11 +94,12 @@ def _resources(shares: Iterable[Share]) -> list[Message]:
     """Each keeps the role, reservations and allocation that it was offered with."""
     messages = []
     for resource, amount in shares:
+        message = dict(resource.wire or ())
         if resource.ranges:
-            value: Message = {"ranges": {"range": [{"begin": int(amount), "end": int(amount)}]}}
+            message["ranges"] = {"range": [{"begin": int(amount), "end": int(amount)}]}
         else:
-            value = {"scalar": {"value": amount}}
-        messages.append((resource.wire or {}) | value)
+            message["scalar"] = {"value": amount}
+        messages.append(message)
     return messages
 
 
@@ -108,7 +108,8 @@ def _task_template(job: Job, group: Group) -> Message:
     task.labels.labels = key_values((*group.labels, (GROUP_LABEL, group.name)))
     task.kill_policy.grace_period.nanoseconds = int(job.grace_period * 1e9)
     if not job.supervises(group) and group.command:
-        _add_command(task, group, [{"name": name, "value": value} for name, value in group.env])
+        variables = _group_variables(group).items()
+        _add_command(task, group, [{"name": name, "value": value} for name, value in variables])
         task.command.shell = False
         task.command.value = group.command[0]
         # Docker takes `value` as the entry point, and would pass argv[0] to it as an argument.
@@ -147,7 +148,7 @@ def _start(job: Job, group: Group, downloads: Sequence[Message]) -> Message:
     return {
         "action": "start",
         "command": group.command,
-        "env": dict(group.env),
+        "env": _group_variables(group),
         "fetch": downloads,
         "init": group.init,
         "hold_seconds": max(job.gang_timeout, 10) if job.in_gang(group) else None,

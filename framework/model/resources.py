@@ -12,7 +12,7 @@ Ranges = tuple[tuple[int, int], ...]
 
 def fixed(amount: float) -> float:
     """A scalar as Mesos stores it: to three decimals."""
-    return amount if amount % 1 == 0 else round(amount, 3)
+    return (amount * 1000 + 0.5) // 1 / 1000 if amount % 1 > 0 else amount
 
 
 class Resource(Struct, frozen=True, gc=False, omit_defaults=True):

@@ -36,8 +36,9 @@ def place(
 
 
 def pools_of(job: Job, offers: Iterable[Offer]) -> list[Pool]:
-    if not job.policy.merges_offers:
-        return [Pool([offer], job) for offer in offers]
+    offers = list(offers)
+    if not job.policy.merges_offers or len({offer.agent_id for offer in offers}) == len(offers):
+        return [Pool((offer,), job) for offer in offers]
     by_agent: dict[str, list[Offer]] = defaultdict(list)
     for offer in offers:
         by_agent[offer.agent_id].append(offer)
@@ -94,13 +95,13 @@ class _Batch:
         cpus = group.cores or self._cores_to_take(demand, pool)
         gpus = group.gpus or (demand.gpus_left and self._gpus_to_take(demand, pool))
         shares: list[Share] = []
-        pool.take("cpus", cpus, shares)
-        pool.take("mem", demand.mem, shares)
+        pool.cpus = pool.take("cpus", cpus, shares)
+        pool.mem = pool.take("mem", demand.mem, shares)
         if gpus:
-            pool.take("gpus", gpus, shares)
+            pool.gpus = pool.take("gpus", gpus, shares)
             demand.gpus_left -= gpus
         if group.disk:
-            pool.take("disk", group.disk, shares)
+            pool.disk = pool.take("disk", group.disk, shares)
         ports: tuple[int, ...] = ()
         if group.ports or group.fixed_ports:
             ports = pool.take_ports(group.fixed_ports, group.ports, shares)
@@ -129,12 +130,12 @@ class _Batch:
             pool = by_agent.get(paused.agent_id)
             if pool and pool.cpus >= paused.cpus and paused.agent_id not in standing.claimed:
                 shares: list[Share] = []
-                pool.take("cpus", paused.cpus, shares)
+                pool.cpus = pool.take("cpus", paused.cpus, shares)
                 rest = (0, 0, 0, (), (*shares,), paused.executor_id)
                 self._add(pool, Launch(paused.group, pool.offer, paused.cpus, *rest))
 
     def _add(self, pool: Pool, launch: Launch) -> None:
-        pool.launches.append(launch)
+        pool.launches += (launch,)
         self.launches.append(launch)
         for allowance in self.allowances:
             allowance.charge(launch.shares)

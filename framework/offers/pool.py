@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from framework.model.job import Job
 from framework.model.placement import Launch, Share
 from framework.model.resources import UNRESERVED, Offer, Resource, fixed
@@ -20,55 +22,41 @@ def usable(resource: Resource, job: Job) -> bool:
     return resource.principal == job.principal
 
 
+class _Rest(Struct, gc=False):
+    """What is left of each entry, in the order of use."""
+
+    scalars: dict[str, list[Share]]
+    ports: list[tuple[Resource, int, int]]
+
+
 class Pool:
     """A predicate reads `offer`, `cpus`, `mem`, `disk`, `gpus` and `amount()`, and changes none."""
 
-    __slots__ = (
-        "_job",
-        "_ports",
-        "_scalars",
-        "cpus",
-        "disk",
-        "gpus",
-        "launches",
-        "mem",
-        "offer",
-        "offers",
-        "resources",
-    )
+    __slots__ = ("_job", "_rest", "cpus", "disk", "gpus", "launches", "mem", "offer", "offers")
 
     def __init__(self, offers: Sequence[Offer], job: Job) -> None:
         self.offers = offers
-        self.offer = offers[0]
-        self.launches: list[Launch] = []
+        self.offer = offer = offers[0]
+        self.launches: tuple[Launch, ...] = ()
         self._job = job
-        # Most pools never launch anything, so these two are made on first use.
-        self._scalars: dict[str, list[Share]] | None = None
-        self._ports: list[tuple[Resource, int, int]] | None = None
+        self._rest: _Rest | None = None  # Made on first use: most pools never launch anything.
 
-        listed: Sequence[Resource] = self.offer.resources
-        if len(offers) > 1:
-            listed = [resource for offer in offers for resource in offer.resources]
-        if not job.policy.sums_repeated_names:
-            listed = list({resource.name: resource for resource in reversed(listed)}.values())
-        self.resources = listed
-
+        plain = len(offers) == 1 and job.policy.sums_repeated_names
+        listed = offer.resources if plain else self._listed()
         cpus = mem = disk = gpus = 0.0
-        for resource in listed:
-            special = resource.dynamic or resource.revocable or resource.volume
-            if (special or resource.indivisible) and not usable(resource, job):
+        for each in listed:
+            guarded = each.dynamic or each.revocable or each.volume or each.indivisible
+            if guarded and not usable(each, job):
                 continue
-            name = resource.name
+            name = each.name
             if name == "cpus":
-                cpus += resource.amount
+                cpus = self._sum(cpus, each.amount) if cpus else each.amount
             elif name == "mem":
-                mem += resource.amount
+                mem = self._sum(mem, each.amount) if mem else each.amount
             elif name == "disk":
-                disk += resource.amount
+                disk = self._sum(disk, each.amount) if disk else each.amount
             elif name == "gpus":
-                gpus += resource.amount
-        if job.policy.rounds_scalars and (cpus % 1 or mem % 1 or disk % 1):
-            cpus, mem, disk = fixed(cpus), fixed(mem), fixed(disk)
+                gpus += each.amount
         self.cpus, self.mem, self.disk, self.gpus = cpus, mem, disk, gpus
 
     def amount(self, name: str) -> float:
@@ -84,9 +72,9 @@ class Pool:
     def has_port(self, port: int) -> bool:
         return any(first <= port <= last for _, first, last in self._port_ranges())
 
-    def take(self, name: str, amount: float, shares: list[Share]) -> None:
-        """Moves an amount of cpus, mem, disk or gpus into `shares`."""
-        entries = self._entries(name)
+    def take(self, name: str, amount: float, shares: list[Share]) -> float:
+        """Moves an amount of a scalar into `shares`, and returns how much of it is left."""
+        entries = (self._rest or self._sort_out()).scalars.get(name, [])
         rounds = self._job.policy.rounds_scalars
         remaining = 0.0
         for index, (resource, left) in enumerate(entries):
@@ -95,18 +83,18 @@ class Pool:
                 part = left if whole else amount
                 shares.append((resource, part))
                 amount, left = amount - part, left - part
-                if rounds and (amount % 1 or left % 1):
+                if rounds and (amount or left % 1):
                     amount, left = fixed(amount), fixed(left)
                 entries[index] = (resource, left)
-            remaining += left
-        setattr(self, name, fixed(remaining) if rounds else remaining)
+            remaining = self._sum(remaining, left) if remaining else left
+        return remaining
 
     def take_ports(self, named: Sequence[int], count: int, shares: list[Share]) -> tuple[int, ...]:
         """Moves the named ports, then the first `count` others, into `shares`."""
         ports = [self._take_port(port, shares) for port in named]
         ports += [self._take_port(self._port_ranges()[0][1], shares) for _ in range(count)]
         if named and self._job.policy.launch_drops_ports:
-            self._ports = []
+            self._port_ranges().clear()
         return tuple(ports)
 
     def _take_port(self, port: int, shares: list[Share]) -> int:
@@ -118,25 +106,29 @@ class Pool:
         shares.append((resource, port))
         return port
 
-    def _in_order_of_use(self) -> list[Resource]:
-        resources = [resource for resource in self.resources if usable(resource, self._job)]
-        if self._job.policy.reserved_first:
+    def _sum(self, one: float, other: float) -> float:
+        return fixed(one + other) if self._job.policy.rounds_scalars else one + other
+
+    def _listed(self) -> list[Resource]:
+        listed = [resource for offer in self.offers for resource in offer.resources]
+        if self._job.policy.sums_repeated_names:
+            return listed
+        return list({resource.name: resource for resource in reversed(listed)}.values())
+
+    def _sort_out(self) -> _Rest:
+        job, self._rest = self._job, _Rest({}, [])
+        resources = [each for each in self._listed() if usable(each, job)]
+        if job.policy.reserved_first:
             resources.sort(key=lambda resource: resource.role == UNRESERVED)
-        return resources
+        for each in resources:
+            if not each.ranges:
+                self._rest.scalars.setdefault(each.name, []).append((each, each.amount))
+            elif each.name == "ports":
+                self._rest.ports += [(each, first, last) for first, last in each.ranges]
+        return self._rest
 
     def _entries(self, name: str) -> list[Share]:
-        if self._scalars is None:
-            self._scalars = {}
-            for resource in self._in_order_of_use():
-                self._scalars.setdefault(resource.name, []).append((resource, resource.amount))
-        return self._scalars.get(name, [])
+        return (self._rest or self._sort_out()).scalars.get(name, [])
 
     def _port_ranges(self) -> list[tuple[Resource, int, int]]:
-        if self._ports is None:
-            self._ports = [
-                (resource, first, last)
-                for resource in self._in_order_of_use()
-                if resource.name == "ports"
-                for first, last in resource.ranges
-            ]
-        return self._ports
+        return (self._rest or self._sort_out()).ports
