@@ -1,35 +1,48 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-# The tests mostly wait for other processes, so more workers than cores is quicker.
-PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
+PIP := $(BIN)/pip install -q --disable-pip-version-check
+# Spark 3.5 sits beside the extra's Spark 4: it is the oracle, and the older end of the range.
+SPARK_35 := $(CURDIR)/.cache/spark-3.5/pyspark
+WITH_SPARK_35 := TEST_SPARK_35_HOME="$(SPARK_35)" SPARK_JARS="$(SPARK_35)/jars"
 
 .PHONY: demo lint test test-all soak bench
 
-$(VENV)/.base: setup.cfg setup.py
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q --disable-pip-version-check -e .
-	touch $@
-
-$(VENV)/.dev: $(VENV)/.base
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[dev]'
-	touch $@
-
-$(VENV)/.engines: $(VENV)/.dev
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[spark,dask]'
-	touch $@
+demo: $(VENV)/.base
+	$(BIN)/offerwise run --job conf/demo.toml --state-dir .cache/demo
+	$(BIN)/offerwise declines --state-dir .cache/demo --list
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
+# The tests mostly wait for other processes, so more workers than cores is quicker.
 test: lint
-	$(PYTEST) -m 'not slow and not soak'
+	$(BIN)/pytest -q -n 4 --dist worksteal -m 'not slow and not soak'
 
-test-all: $(VENV)/.engines
-	$(BIN)/pytest -q -n 2 -m 'slow and not soak'
+test-all: $(VENV)/.engines .cache/spark-3.5
+	$(WITH_SPARK_35) $(BIN)/pytest -q -n 2 --dist worksteal -m 'slow and not soak'
 
 soak: $(VENV)/.dev
 	$(BIN)/pytest -q -s -m soak
+
+bench: $(VENV)/.dev .cache/spark-3.5
+	$(WITH_SPARK_35) $(BIN)/python -m benchmarks $(ONLY)
+
+$(VENV)/.base: setup.cfg setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(PIP) -e .
+	@touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(PIP) -e '.[dev]'
+	@touch $@
+
+$(VENV)/.engines: $(VENV)/.dev
+	$(PIP) -e '.[spark,dask]'
+	@touch $@
+
+.cache/spark-3.5: | $(VENV)/.base
+	$(PIP) --no-deps --target $@ pyspark==3.5.8

@@ -2,7 +2,7 @@
 
 import click
 
-from framework.cli.job_options import job_options
+from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import json_option, report
 from framework.config import JobRequest, load
 from framework.config.units import parse_duration
@@ -20,7 +20,7 @@ _TINY = JobRequest(
 )
 
 
-@click.command()
+@click.command(cls=JobCommand)
 @click.option("--master", metavar="URL", required=True, help="The cluster.")
 @click.option("--all", "every_agent", is_flag=True, help="Try every agent, not only one.")
 @click.option(
