@@ -1,0 +1,234 @@
+"""What the scheduler promises, checked against the model's truth and the owner's own wishes."""
+
+from collections import Counter
+
+from framework.model import events, intents
+from framework.model.executors import executor_id_of
+from tests.scheduler.model_mesos import ENDED
+
+PREEMPTIONS = ("memory_needed", "not_pausable", "freeze_failed")
+
+
+class Promise:
+    def __init__(self, world):
+        self.world, self.job, self.mesos = world, world.job, world.mesos
+        self.targets = {
+            group.name: group.count if group.max_cores is None else group.max_cores // group.cores
+            for group in self.job.groups
+        }
+        self.stopped = False
+        self.paused, self.retired, self.finished = set(), set(), set()
+        self.launched = set()
+        self.doubted_at = {}
+        # The master said that these were gone, or lost sight of them for too long. Nobody can
+        # avoid replacing one that lives after all, but it must be dead by the end.
+        self.disowned = set()
+        self.steps = 0
+
+    def on_command(self, event):
+        saved = self.world.saved
+        match event:
+            case events.Scale(group, count):
+                self.targets[group] = count
+            case events.Retire([id]) if not saved[id].ending:
+                self.targets[saved[id].group] = max(0, self.targets[saved[id].group] - 1)
+                self.retired.add(id)
+            case events.Pause(group):
+                self.paused.add(group)
+            case events.Unpause(group):
+                self.paused.discard(group)
+            case events.Stop():
+                self.stopped = True
+
+    def before(self, happened):
+        """Notes the excuses that the master is about to give."""
+        self.steps += 1
+        for event in happened:
+            if isinstance(event, events.Update):
+                self._hear(event)
+            elif isinstance(event, events.AgentLost | events.Listed):
+                for each in self.world.saved.values():
+                    if self.mesos.agents[each.agent_id].link != "up" or _omits(event, each):
+                        self._doubt(each.id)
+
+    def _hear(self, update):
+        id = executor_id_of(update.task_id)
+        if update.state in ("TASK_UNREACHABLE", "TASK_UNKNOWN"):
+            self._doubt(id)
+        elif update.state in ("TASK_GONE", "TASK_DROPPED"):
+            if update.task_id == id and not self.world.saved[id].confirmed:
+                self.disowned.add(id)
+        elif update.report.failure == "resume_failed":
+            self.disowned.add(id)
+
+    def _doubt(self, id):
+        since = self.doubted_at.setdefault(id, self.mesos.now)
+        if self.mesos.now - since >= self.job.unreachable_timeout:
+            self.disowned.add(id)
+
+    def on_save(self, save):
+        was, now = self.world.saved, self.world.saved | {e.id: e for e in save.executors}
+        living = {each.id: each for each in self.mesos.processes() if each.phase != "stopping"}
+        for each in save.executors:
+            old = was.get(each.id)
+            if each.ending and not (old and old.ending):
+                assert self._may_end(each, save.ledger, now), f"needlessly ended: {each}"
+            if not each.alive and each.id in living and old.alive:
+                assert each.ending or each.id in self.disowned, f"given up while alive: {each}"
+            if each.state == "finished":
+                assert each.id in self.finished, f"it has not finished: {each}"
+            if each.pause == "preempted" and old.pause != "preempted":
+                assert self._may_preempt(each, now), f"needlessly paused: {each}"
+        if save.ledger.outcome != self.world.ledger.outcome:
+            assert self._may_stop(save.ledger, now), f"wrong outcome: {save.ledger}"
+        if self.world.ledger.roster is None and save.ledger.roster is not None:
+            assert self._is_whole(now) or (self.job.gang == "soft" and self._is_late(save.ledger))
+
+    def _count(self, group, executors):
+        return sum(
+            each.group == group and (each.state == "finished" or (each.alive and not each.ending))
+            for each in executors.values()
+        )
+
+    def _may_end(self, each, ledger, now):
+        agent = self.mesos.agents[each.agent_id]
+        if each.ending in PREEMPTIONS:
+            asked = self.world.saved[each.id].pause == "preempted"
+            return asked if each.ending == "freeze_failed" else self._may_preempt(each, now)
+        surplus = self._count(each.group, now) >= self.targets[each.group]
+        return {
+            "stop": ledger.outcome,
+            "scale": surplus or each.id in self.retired,
+            "maintenance": agent.window or agent.draining,
+            "gang_released": ledger.roster is None,
+            "unreachable": each.id in self.disowned,
+        }[each.ending]
+
+    def _may_preempt(self, each, now):
+        return self.job.group(each.group).opportunistic and any(
+            self._count(group.name, now) < self.targets[group.name]
+            for group in self.job.groups
+            if not group.opportunistic
+        )
+
+    def _may_stop(self, ledger, now):
+        states = Counter((each.group, each.state) for each in now.values())
+        failures = sum(count for (_, state), count in states.items() if state == "failed")
+        return {
+            "stopped": self.stopped,
+            "finished": all(states[group, "finished"] >= n for group, n in self.targets.items()),
+            "failed": failures >= self.job.max_failures,
+            "gang_timeout": self.job.gang == "hard" and self._is_late(ledger) and not ledger.roster,
+        }[ledger.outcome]
+
+    def _is_late(self, ledger):
+        return self.mesos.now >= ledger.submitted_at + self.job.gang_timeout
+
+    def _is_whole(self, now):
+        holding = Counter(each.group for each in now.values() if each.state == "holding")
+        return all(
+            holding[group.name] >= min(group.gang_minimum or 99, self.targets[group.name])
+            for group in self.job.groups
+        )
+
+    def on_call(self, call):
+        """`saved` is all that would outlive a crash just after this call."""
+        saved = self.world.saved
+        match call:
+            case intents.Accept(_, tasks):
+                for task in tasks:
+                    self._on_launch(task.executor)
+            case intents.Kill(id) | intents.Shutdown(id):
+                each = saved[executor_id_of(id)]
+                assert each.ending or not each.alive, f"killed without a record: {each}"
+            case intents.Acknowledge(update) if update.state in ENDED:
+                each = saved[executor_id_of(update.task_id)]
+                waiting = each.alive and each.has_task and each.task_id == update.task_id
+                assert not waiting, f"acknowledged, and not in the journal: {update}"
+            case intents.Tell(id, _, {"type": "go", "rank": rank}):
+                assert self.world.ledger.roster is not None
+                assert saved[id].rank == rank
+
+    def _on_launch(self, executor):
+        world = self.world
+        assert world.saved[executor.id].task_id == executor.task_id, "launched, not journalled"
+        assert executor.task_id not in self.launched, "launched twice"
+        assert not world.ledger.outcome, "launched during the clean-up"
+        self.launched.add(executor.task_id)
+        if executor.resumes:
+            assert executor.group not in self.paused, "resumed against the owner's wish"
+            return
+        ours = {each.id for each in self.mesos.processes() if each.phase != "stopping"}
+        ours -= self.disowned | {id for id, e in world.saved.items() if e.ending and not e.alive}
+        ours |= {id for id, each in world.saved.items() if each.alive or each.state == "finished"}
+        count = sum(world.saved[id].group == executor.group for id in ours)
+        assert count <= self.targets[executor.group], "a launch takes the count past the target"
+
+    def on_master(self):
+        while self.mesos.started:
+            process, go = self.mesos.started.pop()
+            assert go["members"][go["rank"]] == process.agent.id, "another's rank"
+            for other in self.mesos.processes():
+                if other is not process and other.rank == process.rank:
+                    pair = (self.world.saved[each.id] for each in (process, other))
+                    assert not all(each.alive for each in pair), "two members have one rank"
+
+    def after(self, happened, decided):
+        books, saved = self.world.scheduler.books, self.world.saved
+        assert books.ledger == self.world.ledger, "a decision has missed the journal"
+        assert books.alive == {id: each for id, each in saved.items() if each.alive}
+        offered = {o.id for e in happened if isinstance(e, events.Offered) for o in e.offers}
+        if offered:
+            offered -= {e.offer_id for e in happened if isinstance(e, events.Rescinded)}
+            offered -= {id for each in decided for id in getattr(each, "offer_ids", ())}
+            assert not offered, "an offer is held"
+
+    def unsettled(self):
+        """Why the job is not yet where it should end up, if it is not."""
+        world, processes = self.world, self.mesos.processes()
+        if world.ledger.outcome:
+            return (processes or not world.ledger.closed) and f"not stopped: {processes}"
+        if self.stopped or (self.job.gang and world.ledger.roster is None):
+            return "neither started nor stopped"
+        alive = {id: each for id, each in world.saved.items() if each.alive}
+        truth = {each.id: each.phase for each in processes}
+        if truth != {id: each.state for id, each in alive.items()}:
+            return f"the journal has {alive}, and the cluster {truth}"
+        for process in processes:
+            each, agent = alive[process.id], process.agent
+            if each.ending or each.doubted_since is not None or agent.draining or agent.window:
+                return f"it should be gone: {each}"
+            if process.phase != self._due_phase(process, each):
+                return f"it should not be {process.phase}: {each}"
+        return next(filter(None, map(self._off_target, self.job.groups)), None)
+
+    def _due_phase(self, process, each):
+        if process.group in self.paused and each.pausable:
+            return process.phase if each.message == "no freezer" else "paused"
+        starved = process.phase == "paused" and process.agent.free()[0] < process.task_cpus
+        return "paused" if starved else "running"
+
+    def _off_target(self, group):
+        count, target = self._count(group.name, self.world.saved), self.targets[group.name]
+        if count > target and any(e.group == group.name for e in self.mesos.processes()):
+            return f"{group.name} has {count} of {target}"
+        size = self.world.ledger.paused.get(group.name, target)
+        if count < min(target, size) and any(self._has_room(a, group) for a in self.mesos.up()):
+            return f"{group.name} has {count} of {target}, and there is room"
+        return None
+
+    def _has_room(self, agent, group):
+        cpus, mem = agent.free()
+        for each in agent.processes.values():
+            if self.job.group(each.group).opportunistic and not group.opportunistic:
+                cpus += each.kept_cpus + (each.task_cpus if each.task_id else 0)
+                mem += each.mem
+        own = sum(each.group == group.name for each in agent.processes.values())
+        open_to_it = own < (group.max_per_host or 99) and not (agent.draining or agent.window)
+        return open_to_it and cpus >= group.cores - 1e-4 and mem >= group.memory
+
+
+def _omits(event, executor):
+    if isinstance(event, events.AgentLost):
+        return event.agent_id == executor.agent_id
+    return executor.agent_id not in event.agents
