@@ -1,0 +1,123 @@
+"""`offerwise spark-submit`."""
+
+import os
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from framework.cli.output import report, warn
+from framework.model.errors import BadInput
+
+if TYPE_CHECKING:
+    from framework.engines.spark.command_line import CommandLine
+    from framework.engines.spark.workload import Workload
+
+
+@click.command(
+    context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False},
+    add_help_option=False,
+    options_metavar="[FLAGS]",
+)
+@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="APP [ARGS]...")
+@click.pass_context
+def spark_submit(context: click.Context, words: tuple[str, ...]) -> None:
+    """Run a Spark application on Mesos. Its output and exit status are its own.
+
+    Takes the flags of Spark's spark-submit and its spark-defaults.conf, the job flags of
+    `offerwise run` (such as --role, --gang, --fetch and --init), and these:
+
+    \b
+      --master URL|local        Mesos's master. `local` starts a fake one.
+      --hosts 15x16c32g         The fake cluster's hosts.
+      --dry-run                 Launch nothing. Show the executors that this line
+                                gets, beside those it got from Spark on Mesos.
+      --state FILE              With --dry-run: a saved cluster.
+      --json                    With --dry-run: print only JSON.
+      --worker-memory SIZE      Memory for the Worker beside each executor.
+      --advertise HOST          This machine's address, as agents reach it.
+      --spark-master-port PORT  The private Spark master's port (any free one).
+      --state-dir DIR           Where the job's journal lives.
+      --fail-fast               Exit 3 if the job can never fit.
+
+    \b
+    Example:
+      offerwise spark-submit --master mesos://host:5050 --executor-memory 10g \\
+          --executor-cores 5 --total-executor-cores 240 app.py args
+    """
+    from framework.engines.spark.cluster import SparkCluster
+    from framework.engines.spark.command_line import CommandLine
+    from framework.engines.spark.installation import Missing, find_spark
+    from framework.engines.spark.submit import submit
+
+    line = CommandLine.parse(words)
+    if line.has("--help", "-h"):
+        click.echo(context.get_help())
+        return
+    if line.has("--version"):
+        os.execvp("bash", ["bash", f"{find_spark().home}/bin/spark-submit", "--version"])
+    try:
+        spark = find_spark()
+    except Missing:
+        spark = None  # A dry run needs none, and a mistake in the line is told first.
+    workload = line.workload(spark.environment if spark else os.environ)
+    for warning in workload.warnings:
+        warn(warning)
+    if line.has("--dry-run"):
+        _dry_run(line, workload)
+        return
+    options = line.options(workload)
+    if line.application is None:
+        raise BadInput("Name the application after the flags: a Python file or a jar.")
+    spark = spark or find_spark()
+    with _to_stderr() as say:
+        status = submit(SparkCluster(workload, spark, options, say), spark, line.for_spark, say)
+    context.exit(status)
+
+
+def _dry_run(line: "CommandLine", workload: "Workload") -> None:
+    from framework.engines.spark import preview
+    from framework.mesos.state.saved import read_state_file
+    from framework.runtime.inquiry import judge
+    from framework.wording.diagnosis import diagnosis_json, diagnosis_lines
+    from framework.wording.plan_json import plan_json
+
+    planned, hosts = workload.planned(), line.values("--hosts")
+    if state := line.value("--state"):
+        cluster = read_state_file(Path(state))
+    else:
+        master = "local" if hosts else line.options(workload).master
+        cluster = preview.look_at(planned, master, hosts)
+    old, now = preview.on_old_spark(workload, cluster), preview.outcome_of(planned.job, cluster)
+    if not workload.is_capped and now.placement.launches:
+        warn(preview.no_cap_warning(now, dynamic=workload.is_dynamic))
+    diagnosis = judge(planned, cluster)
+    lines = preview.comparison_lines(workload, old, now)
+    if diagnosis.causes:
+        lines += ["", *diagnosis_lines(diagnosis)]
+    before = {"error": old} if isinstance(old, str) else plan_json(old.job, old.placement)
+    extras = {"compare": before, "why": diagnosis_json(diagnosis)}
+    report(line.has("--json"), plan_json(now.job, now.placement) | extras, "\n".join(lines))
+
+
+@contextmanager
+def _to_stderr() -> Iterator[Callable[[str], None]]:
+    """The scheduler must not wait for a slow reader, so a thread does the writing."""
+    texts = queue.SimpleQueue[str | None]()
+
+    def write() -> None:
+        for text in iter(texts.get, None):
+            with suppress(OSError):
+                click.echo(f"offerwise: {text}", err=True)
+
+    writer = threading.Thread(target=write, daemon=True)
+    writer.start()
+    try:
+        yield texts.put
+    finally:
+        texts.put(None)
+        writer.join()

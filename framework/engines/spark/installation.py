@@ -1,0 +1,97 @@
+"""The driver's Spark and Java, and the environment that Spark's own scripts would give them."""
+
+import importlib.util
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from msgspec import Struct
+
+from framework.model.errors import BadInput
+
+_LOAD_SCRIPT = "bin/load-spark-env.sh"
+_PRINT_ENVIRONMENT = "import json, os; print(json.dumps(dict(os.environ)))"
+
+
+class Missing(BadInput):
+    """Something must be installed first."""
+
+
+class Installation(Struct, frozen=True):
+    home: Path
+    environment: dict[str, str]  # Ours, after conf/spark-env.sh.
+
+    def __repr__(self) -> str:
+        return f"Installation({self.home})"
+
+    def program(self, name: str) -> str | None:
+        return shutil.which(name, path=self.environment.get("PATH"))
+
+    @property
+    def java(self) -> str:
+        home = self.environment.get("JAVA_HOME")
+        if java := self.program(f"{home}/bin/java" if home else "java"):
+            return java
+        raise Missing(
+            f"JAVA_HOME is {home}, which has no bin/java. Set it to a Java of 17 or later."
+            if home
+            else "Spark needs Java, and there is none on the PATH. Install Java 17 or later "
+            "(on Debian: apt install openjdk-17-jre-headless), or set JAVA_HOME."
+        )
+
+    @property
+    def class_path(self) -> str:
+        others = self.environment.get("SPARK_DIST_CLASSPATH")
+        return os.pathsep.join(filter(None, [f"{self.home}/jars/*", others]))
+
+
+def find_spark(*, in_this_python: bool = False) -> Installation:
+    """SPARK_HOME, else the pyspark installed beside us, else the spark-submit on the PATH."""
+    environment = dict(os.environ)
+    if named := environment.get("SPARK_HOME"):
+        home = Path(named).absolute()
+        if not _is_spark(home):
+            raise Missing(f"SPARK_HOME is {named}, which has no {_LOAD_SCRIPT} and jars/.")
+    elif package := _pyspark_package():
+        home, in_this_python = package, True
+    elif (script := shutil.which("spark-submit")) and _is_spark(Path(script).resolve().parents[1]):
+        home = Path(script).resolve().parents[1]
+    else:
+        raise Missing(
+            "Spark is not installed. Run `pip install 'offerwise[spark]'`, or set SPARK_HOME."
+        )
+    if in_this_python:  # Then `python3` is ours, even if its virtualenv is not activated.
+        path = environment.get("PATH", os.defpath)
+        environment["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), path])
+    return Installation(home, _with_spark_env(home, environment | {"SPARK_HOME": str(home)}))
+
+
+def _is_spark(home: Path) -> bool:
+    return (home / _LOAD_SCRIPT).is_file() and (home / "jars").is_dir()
+
+
+def _pyspark_package() -> Path | None:
+    spec = importlib.util.find_spec("pyspark")
+    home = Path(spec.origin).parent if spec and spec.origin else None
+    return home if home and _is_spark(home) else None
+
+
+def _with_spark_env(home: Path, environment: dict[str, str]) -> dict[str, str]:
+    script = '. "$1" >&2; exec "$2" -ISc "$3"'
+    command = ["bash", "-c", script, "bash", home / _LOAD_SCRIPT, sys.executable]
+    try:
+        loaded = subprocess.run(
+            [*map(str, command), _PRINT_ENVIRONMENT],
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            check=True,
+        )
+        return dict(json.loads(loaded.stdout))
+    except FileNotFoundError:
+        raise Missing("Spark needs bash, and there is none on the PATH.") from None
+    except (subprocess.CalledProcessError, ValueError):
+        raise BadInput("Spark's conf/spark-env.sh exits, where it should set variables.") from None

@@ -1,0 +1,63 @@
+"""A folder for one submitter's journal and logs, so that namesakes run side by side."""
+
+import fcntl
+import itertools
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import javaproperties
+
+from framework.config import Configured
+from framework.journal import home
+from framework.journal.reader import Reader
+from framework.model.errors import BadInput
+
+
+@contextmanager
+def own_directory(cluster: str, name: str, named: str | Path | None) -> Iterator[Path]:
+    """The one named, or else the first of NAME.1, NAME.2, ... that no submitter is using."""
+    usual = home.default_directory(cluster, name)
+    numbered = (usual.with_name(f"{usual.name}.{number}") for number in itertools.count(1))
+    for directory in [Path(named).absolute()] if named else numbered:
+        with _lock_file(directory) as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                continue
+            _forget_last_run(directory)
+            yield directory
+            return
+    raise BadInput(f"Another application is using --state-dir {named}. Give this one its own.")
+
+
+def write_properties(path: Path, properties: Mapping[str, str]) -> Path:
+    """For this user's eyes only, since they hold the secret."""
+    path.unlink(missing_ok=True)
+    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        javaproperties.dump(properties, file, timestamp=False)
+    return path
+
+
+def _lock_file(directory: Path) -> IO[str]:
+    try:
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return (directory / "submitter").open("a")
+    except OSError as error:
+        raise BadInput(f"Cannot keep a journal in {directory}: {error.strerror}.") from None
+
+
+def _forget_last_run(directory: Path) -> None:
+    """A killed submitter's job is never taken over: Mesos ends it by its failover timeout."""
+    reader = Reader(directory / home.JOURNAL)
+    if not reader.path.exists() or reader.is_blank():
+        return
+    if not reader.ledger().closed and not Configured.from_journal(reader.settings()).context.spark:
+        raise BadInput(
+            f"{directory} holds the journal of {reader.identity.name}, which has not ended. "
+            "Give another --state-dir."
+        )
+    for path in directory.glob(f"{home.JOURNAL}*"):
+        path.unlink()

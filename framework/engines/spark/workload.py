@@ -1,0 +1,174 @@
+"""What a person asked Spark for, as an offerwise job whose executors are Spark's Workers."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from importlib import resources
+
+import javaproperties
+from msgspec import Struct
+from msgspec.structs import replace
+
+from framework.config import Configured, JobRequest, load
+from framework.config.layers import Settings
+from framework.config.reading import Purpose
+from framework.config.table import KEYS
+from framework.config.values import join_list
+from framework.engines.spark import legacy
+from framework.engines.spark.installation import Installation
+from framework.model.job import Group
+from framework.model.settings import Origin, Setting
+from framework.wording.text import duration
+
+WORKER_MEMORY = 235  # MiB. docs/spark.md has the measurement.
+FAILOVER_TIMEOUT, LONGEST_FAILOVER_TIMEOUT = 10, 60
+SECRET_VARIABLE = "_SPARK_AUTH_SECRET"  # Spark's own way to hand the secret to a process.
+DYNAMIC = "spark.dynamicAllocation.enabled"
+
+_PORTS = 3  # The Worker's, its web page's, and its executor's block manager's.
+_FAILOVER = "spark.mesos.driver.failoverTimeout"
+_WORKER_MEMORY = "offerwise.executor.workerMemory"
+# Both ends of a connection must agree on these.
+_WIRE = ("spark.network.crypto.", "spark.network.sasl.", "spark.ssl.rpc.", "spark.authenticate.en")
+
+
+class Workload(Struct, frozen=True):
+    request: JobRequest
+    asked: Configured  # As it was typed, with nothing of ours added.
+    default_name: str
+
+    @classmethod
+    def of(cls, request: JobRequest, default_name: str) -> "Workload":
+        asked = load(request, "plan")
+        legacy.refuse_unsupported(asked)
+        return cls(request, asked, default_name)
+
+    def with_settings(self, settings: Settings) -> "Workload":
+        """These beat every other source."""
+        return Workload.of(self._request_with(settings), self.default_name)
+
+    @property
+    def group(self) -> Group:
+        return self.asked.job.groups[0]
+
+    @property
+    def name(self) -> str:
+        return self.value("spark.app.name") or self.default_name
+
+    @property
+    def is_dynamic(self) -> bool:
+        return DYNAMIC in self.asked.settings and KEYS[DYNAMIC].read(self.asked.settings[DYNAMIC])
+
+    @property
+    def is_capped(self) -> bool:
+        return self.group.count is not None or self.group.max_cores is not None
+
+    @property
+    def cores(self) -> int | None:
+        if self.group.cores is None and self.is_dynamic and self.group.max_cores is not None:
+            # Spark asks for a number of executors, which can keep to a cap only at a known size.
+            return int(self.group.task_cpus)
+        return None if self.group.cores is None else int(self.group.cores)
+
+    @property
+    def warnings(self) -> list[str]:
+        found = [*self.asked.warnings, *legacy.warnings_of(self.asked.settings)]
+        if self.value(_FAILOVER) and self.asked.job.failover_timeout > LONGEST_FAILOVER_TIMEOUT:
+            found.append(
+                f"{_FAILOVER} is cut to {duration(LONGEST_FAILOVER_TIMEOUT)}: executors are of "
+                "no use once their driver has gone."
+            )
+        if self.cores and not self.group.cores:
+            found.append(
+                "With dynamic allocation under a core cap, each executor gets the cores of one "
+                "task. Give --executor-cores for larger ones."
+            )
+        return found
+
+    @property
+    def wire_properties(self) -> dict[str, str]:
+        """For the master and the Workers."""
+        settings = self.asked.settings
+        shared = {key: settings[key].value for key in settings if key.startswith(_WIRE)}
+        return shared | {"spark.authenticate": "true", "spark.port.maxRetries": "0"}
+
+    def value(self, key: str) -> str | None:
+        return self.asked.settings[key].value.strip() if key in self.asked.settings else None
+
+    def planned(self) -> Configured:
+        """The job to plan with. Under dynamic allocation it shows how far the job may grow."""
+        return self._load(self._job_conf(), "plan")
+
+    def launchable(self, spark: Installation, master_url: str, secret: str) -> Configured:
+        command = ["bash", "-c", 'eval "$OFFERWISE_SPARK_SCRIPT"', "spark-worker", master_url]
+        variables = {
+            "OFFERWISE_SPARK_SCRIPT": (resources.files(__package__) / "worker.sh").read_text(),
+            SECRET_VARIABLE: secret,
+            **self._worker_files(),
+        }
+        conf = self._job_conf() | {f"spark.executorEnv.{k}": v for k, v in variables.items()}
+        conf["offerwise.executor.command"] = shlex.join(command + self._script_arguments(spark))
+        if uri := self._spark_uri(spark):
+            uris = [*(each.value for each in self.group.uris), uri]
+            conf["spark.mesos.uris"] = join_list(uris, ",")
+        return self._load(conf, "run")
+
+    def _request_with(self, settings: Settings) -> JobRequest:
+        return replace(self.request, flags={**self.request.flags, **settings})
+
+    def _load(self, conf: Mapping[str, str], purpose: Purpose) -> Configured:
+        ours = {key: Setting(value, Origin("conf", key)) for key, value in conf.items()}
+        return load(self._request_with(ours), purpose)
+
+    def _job_conf(self) -> dict[str, str]:
+        job = self.asked.job
+        failover = job.failover_timeout if self.value(_FAILOVER) else FAILOVER_TIMEOUT
+        defaults = {
+            "spark.app.name": self.name,
+            "spark.executor.cores": self.cores,
+            "offerwise.gracePeriod": self.value("spark.mesos.coarse.shutdownTimeout"),
+            _WORKER_MEMORY: f"{WORKER_MEMORY}m",
+            "offerwise.executor.allCores": None if self.is_capped or self.is_dynamic else "true",
+        }
+        return {
+            **{key: str(value) for key, value in defaults.items() if value and not self.value(key)},
+            "offerwise.executor.finishes": "false",
+            "offerwise.executor.ports": str(self.group.ports + _PORTS),
+            _FAILOVER: f"{min(failover, LONGEST_FAILOVER_TIMEOUT):g}s",
+        }
+
+    def _spark_uri(self, spark: Installation) -> str | None:
+        return self.value("spark.executor.uri") or spark.environment.get("SPARK_EXECUTOR_URI")
+
+    def _script_arguments(self, spark: Installation) -> list[str]:
+        group, container = self.group, self.group.container
+        first_port = len(group.fixed_ports) + group.ports
+        has_image = bool(container and container.image)
+        if self._spark_uri(spark):
+            places = ["unpacked"]
+        elif home := self.value("spark.mesos.executor.home"):
+            places = [home]
+        else:
+            places = [*["image"] * has_image, str(spark.home)]
+        programs = (spark.program("python3"), spark.java)
+        return [
+            *(str(first_port + index) for index in range(_PORTS)),
+            "own" if container and container.network not in (None, "host") else "host",
+            *(os.path.dirname(each) if each and not has_image else "" for each in programs),
+            *places,
+        ]
+
+    def _worker_files(self) -> dict[str, str]:
+        # A port that drops packets must show as a failure before Spark's own two minutes.
+        properties = self.wire_properties | {"spark.rpc.io.connectionCreationTimeout": "10s"}
+        # Mesos's GPU isolator shows a task its own GPUs alone, numbered from 0.
+        addresses = [str(number) for number in range(self.group.gpus)]
+        gpus = {"id": {"componentName": "spark.worker", "resourceName": "gpu"}}
+        if addresses:
+            properties["spark.worker.resource.gpu.amount"] = str(len(addresses))
+            properties["spark.worker.resourcesFile"] = ".spark/gpus.json"
+        return {
+            "OFFERWISE_SPARK_PROPERTIES": javaproperties.dumps(properties, timestamp=False),
+            "OFFERWISE_SPARK_GPUS": json.dumps([gpus | {"addresses": addresses}]),
+        }
