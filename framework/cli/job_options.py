@@ -28,7 +28,7 @@ class JobCommand(click.Command):
         topics = {key.flag: topic for topic, keys in SECTIONS.items() for key in keys}
         rows: dict[str, list[tuple[str, str]]] = {topic: [] for topic in ("Options", *SECTIONS)}
         for parameter in self.get_params(ctx):
-            if row := parameter.get_help_record(ctx):
+            if isinstance(parameter, click.Option) and (row := parameter.get_help_record(ctx)):
                 rows[topics.get(parameter.opts[0], "Options")].append(row)
         for topic in filter(rows.get, rows):
             with formatter.section(topic):
