@@ -1,5 +1,7 @@
 """`offerwise scale`, `pause` and `resume`."""
 
+import re
+
 import click
 
 from framework.cli.finding import Which, which_job
@@ -23,7 +25,7 @@ def scale(which: Which, words: tuple[str, ...], as_json: bool) -> None:
       offerwise scale --name etl backfill 10
     """
     *group, last = words
-    if len(group) > 1 or not (last.isascii() and last.isdigit()):
+    if len(group) > 1 or not re.fullmatch("[0-9]{1,100}", last):
         raise BadInput(f"scale takes [GROUP] N, where N is 0 or more, not: {' '.join(words)}")
     target = JobHandle(which.reader().path.parent).scale(int(last), *group)
     if target != int(last):

@@ -31,17 +31,17 @@ def go_to_background(session: Session) -> None:
         os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
         os.dup2(log, sys.stdout.fileno())
         os.dup2(log, sys.stderr.fileno())
-        threading.Thread(
-            target=lambda: session.subscribed.wait() and os.write(tell, b"!"), daemon=True
-        ).start()
+        threading.Thread(target=_tell_parent, args=(session, tell), daemon=True).start()
         return
 
     os.close(tell)
     answered = select.select([listen], [], [], PATIENCE)[0]
-    if answered and not os.read(listen, 1):
+    remarks = os.read(listen, 65536) if answered else b""
+    if answered and not remarks:
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         click.echo(path.read_bytes()[earlier:], err=bool(status), nl=False)
-        sys.exit(status)
+        sys.exit(status if status >= 0 else 1)
+    click.echo(remarks.removesuffix(b"!"), nl=False)
     state = "is running" if answered else "is still trying to reach its master"
     click.echo(
         plain(f"{session.configured.job.name} {state}, as process {child}. Its log is {path}")
@@ -50,3 +50,8 @@ def go_to_background(session: Session) -> None:
         plain(f"To end it: offerwise stop --state-dir {shlex.quote(str(session.directory))}")
     )
     sys.exit(0)
+
+
+def _tell_parent(session: Session, pipe: int) -> None:
+    session.subscribed.wait()
+    os.write(pipe, "".join(f"{line}\n" for line in session.remarks).encode() + b"!")

@@ -41,6 +41,7 @@ MIGRATIONS = (
     """,
 )
 FORMAT = len(MIGRATIONS)
+_BAD_RECORD = (msgspec.DecodeError, UnicodeDecodeError, KeyError, TypeError)
 _NOT_DAMAGE = frozenset(
     {
         sqlite3.SQLITE_BUSY,
@@ -61,7 +62,7 @@ class JournalError(OfferwiseError):
 def explained(path: Path) -> Iterator[None]:
     try:
         yield
-    except (sqlite3.DatabaseError, OSError, msgspec.DecodeError, ValueError, KeyError) as error:
+    except (sqlite3.DatabaseError, OSError, *_BAD_RECORD) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if isinstance(error, OSError) or code in _NOT_DAMAGE:
             problem = f"Cannot use the journal {path}: {error}. Is the disk full, or read-only?"

@@ -13,7 +13,7 @@ def make_call(driver: SafeDriver, tasks: TaskBuilder, call: intents.Call) -> Non
         return  # Lost, as any call may be.
     match call:
         case intents.Accept(offer_ids, launched, seconds):
-            infos = [tasks.task_info(task) for task in launched]
+            infos = tasks.encoded(launched)
             driver.launchTasks([*map(_id, offer_ids)], infos, {"refuse_seconds": seconds})
         case intents.Decline(offer_ids, seconds):
             driver.declineOffer([*map(_id, offer_ids)], {"refuse_seconds": seconds})
@@ -40,8 +40,10 @@ def _unknown_to_pymesos(call: intents.Call) -> Dict:
     """With its agent's id, the master can tell a task that is gone from one that it cannot see."""
     body = Dict()
     match call:
-        case intents.Kill(task_id, agent_id):
+        case intents.Kill(task_id, agent_id, grace_seconds):
             body.task_id.value = task_id
+            if grace_seconds is not None:
+                body.kill_policy.grace_period.nanoseconds = int(grace_seconds * 1e9)
             if agent_id:
                 body.agent_id.value = agent_id
         case intents.Shutdown(executor_id, agent_id):

@@ -65,6 +65,7 @@ class Session:
         self.directory = Path(directory).absolute()
         self.reader = Reader(self.directory / home.JOURNAL)
         self.subscribed = threading.Event()
+        self.remarks: list[str] = []  # What was said of how the job began. Whole once subscribed.
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -125,7 +126,7 @@ class Session:
         if beginning.taken_over:
             alive = counted(len(self._scheduler.books.alive), "executor")
             applied = f" Changed: {', '.join(beginning.applied)}." if beginning.applied else ""
-            self._say(plain(f"Taking over {job.name}, with {alive}.{applied}"))
+            self._remark(plain(f"Taking over {job.name}, with {alive}.{applied}"))
 
         tasks, served = stack.enter_context(serving(job, access.master, journal))
         scrub = redactor(job, access, served.token if served else "")
@@ -145,11 +146,15 @@ class Session:
         if not self.subscribed.is_set() and any(
             isinstance(each, Subscribed) for each in step.events
         ):
-            self.subscribed.set()
             if self.loop.namesakes_unchecked and not self._disposable:
-                self._say(
+                self._remark(
                     "The master does not list its frameworks, so a namesake cannot be ruled out."
                 )
+            self.subscribed.set()
+
+    def _remark(self, text: str) -> None:
+        self.remarks.append(text)
+        self._say(text)
 
     def _check_at_submission(self) -> None:
         if self.taken_over:

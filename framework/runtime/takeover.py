@@ -97,9 +97,9 @@ def _take_over(configured: Configured, identity: Identity, journal: Writer) -> B
         for name, count in ledger.targets.items()
         if _target(before.group(name)) == _target(configured.job.group(name))
     }
-    ledger = replace(ledger, targets=targets)
+    ledger, executors = replace(ledger, targets=targets), reader.executors()
     journal.put(identity=identity, ledger=ledger, settings=msgspec.Raw(configured.to_journal()))
-    return Beginning(ledger, reader.executors(), True, changes.applicable)
+    return Beginning(ledger, executors, True, changes.applicable)
 
 
 def _target(group: Group) -> tuple[int | None, float | None]:

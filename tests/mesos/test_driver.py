@@ -356,7 +356,7 @@ def test_kill_shutdown_and_reconcile_name_the_agent_and_send_no_empty_field():
         driven.wait(Subscribed)
         for call in (
             intents.Kill("t1", "a1"),
-            intents.Kill("t1", None),
+            intents.Kill("t1", None, 0),
             intents.Shutdown("e1", "a1"),
             intents.Reconcile([("t1", "a1")]),
             intents.Reconcile(),
@@ -366,7 +366,7 @@ def test_kill_shutdown_and_reconcile_name_the_agent_and_send_no_empty_field():
     task, agent = {"task_id": {"value": "t1"}}, {"agent_id": {"value": "a1"}}
     assert [call[kind.lower()] for call, kind in zip(master.calls[1:], kinds, strict=False)] == [
         task | agent,
-        task,
+        task | {"kill_policy": {"grace_period": {"nanoseconds": 0}}},
         {"executor_id": {"value": "e1"}} | agent,
         {"tasks": [task | agent]},
         {"tasks": []},

@@ -1,0 +1,114 @@
+"""`framework.api`, and the example in its page of the manual."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from framework import api
+from framework.journal import home
+from framework.local import Host, LocalCluster
+from tests.faults.in_process import SMALL, frameworks, settled, start
+from tests.support import ROOT, wait_for
+
+MANUAL = ROOT / "docs" / "python-api.md"
+
+
+@pytest.fixture
+def fake():
+    with LocalCluster([Host(4, 4096)], run_commands=False) as cluster:
+        yield cluster
+
+
+def test_the_manuals_example_runs():
+    example = re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    done = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True, cwd=ROOT)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.endswith("stopped\n")
+
+
+def test_the_manual_names_everything_that_is_public():
+    methods = [name for name in vars(api.JobHandle) if not name.startswith("_")]
+    assert [name for name in (*api.__all__, *methods) if f"`{name}" not in MANUAL.read_text()] == []
+
+
+def test_retiring_ends_the_named_executors_and_lowers_the_target(fake):
+    with start(fake, 3) as job:
+        oldest, *others = sorted(settled(fake, job, 3))
+        with pytest.raises(api.BadInput, match="no executor main-9"):
+            job.retire([oldest, "main-9"])
+        api.attach("sleep").retire([oldest, oldest])
+        assert settled(fake, job, 2) == set(others)
+        job.retire(oldest)
+        assert job.status().groups[0].target == 2
+    assert frameworks(fake) == []
+
+
+def test_an_exception_in_the_block_stops_the_job(fake):
+    with pytest.raises(KeyError), start(fake, 1) as job:
+        raise KeyError
+    assert job.status().state == "stopped"
+    assert frameworks(fake) == []
+
+
+def test_wait_gives_the_final_status_or_times_out():
+    conf = SMALL | {"spark.executor.instances": 0}
+    with api.start(["true"], master="local", hosts="1x2c1g", conf=conf) as job:
+        with pytest.raises(TimeoutError):
+            job.wait(0.01)
+        with pytest.raises(TimeoutError):
+            api.attach("true").wait(0.01)
+        job.scale(2)
+        assert job.wait(60).groups[0].finished == 2
+        assert api.attach("true").wait().state == "finished"
+
+
+def test_wait_raises_what_made_the_job_give_up(fake):
+    with start(fake, 5, {"offerwise.waitTimeout": "0.2s"}) as job:
+        with pytest.raises(api.Unsatisfied, match="gave up waiting"):
+            job.wait(60)
+        assert (job.status().state, job.status().outcome) == ("failed", "wait_timeout")
+
+
+@pytest.mark.parametrize("count", [-1, 1.5, "2", 10**40])
+def test_a_target_must_be_a_count(fake, count):
+    with start(fake, 1) as job:
+        with pytest.raises(api.BadInput):
+            job.scale(count)
+        assert job.status().groups[0].target == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"command": "sleep 600"}, "list of arguments"),
+        ({"conf": {"spark.executor.memory": 4096}}, "spark.executor.memory"),
+        ({"master": None}, "Name the cluster"),
+        ({"state_dir": os.devnull}, "Cannot keep a journal"),
+    ],
+)
+def test_bad_input_is_raised_by_start(arguments, words):
+    sound = {"command": ["true"], "master": "local", "conf": {"spark.executor.instances": 1}}
+    with pytest.raises(api.BadInput, match=words):
+        api.start(**sound | arguments)
+
+
+def test_a_state_folder_too_deep_for_a_sockets_name_is_still_controlled(fake, tmp_path):
+    with start(fake, 1, state_dir=tmp_path / ("deep" * 40)) as job:
+        assert job.scale(2) == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_does_not_keep_the_jobs_lock(tmp_path):
+    with home.occupied(tmp_path):
+        if (child := os.fork()) == 0:
+            signal.pause()
+            os._exit(0)
+    try:
+        wait_for(lambda: not home.is_running(tmp_path), timeout=5)
+    finally:
+        os.kill(child, signal.SIGKILL)
+        os.waitpid(child, 0)
