@@ -32,7 +32,13 @@ class Notice(Intent, frozen=True):
     """A decision that people should hear of, and that no executor's state shows."""
 
     kind: Literal[
-        "removed", "excluded", "stray", "gang_started", "gang_released", "preempted_in_vain"
+        "removed",
+        "excluded",
+        "stray",
+        "gang_started",
+        "gang_released",
+        "preempted_in_vain",
+        "pause_failed",
     ]
     subject: str = ""
     amount: float = 0

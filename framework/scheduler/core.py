@@ -22,6 +22,7 @@ from framework.scheduler.reconciliation import Reconciliation
 
 BUSY_TICK = 0.25
 IDLE_TICK = 15.0
+EXECUTORS_A_TICK = 5000  # A step looks at every executor, so a larger job ticks less often.
 DRAIN_LEAD = 600.0  # Executors leave a host this long, plus their grace period, before its window.
 # The master repeats an inverse offer after this, so a window that was moved needs no tracking.
 INVERSE_REFUSE = 60.0
@@ -132,7 +133,8 @@ class Scheduler:
             self._orders.settle(self._lifecycle.strays.values())
         busy = wanting or self._paused.paused() or self._gang.forming or books.stopping
         busy = busy or self._orders.busy or self._reconciliation.busy
-        self.wake_at = books.now + (BUSY_TICK if busy else IDLE_TICK)
+        tick = BUSY_TICK * max(1, len(books.alive) / EXECUTORS_A_TICK)
+        self.wake_at = books.now + (tick if busy else IDLE_TICK)
 
     def _mind_agents(self) -> None:
         if self._lost_agents:

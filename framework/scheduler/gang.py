@@ -1,6 +1,7 @@
 """A gang: its members hold until all are ready, and then start where they are."""
 
 from collections import defaultdict
+from math import inf
 from random import Random
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from framework.scheduler.books import Books
 from framework.scheduler.targets import at_most, is_bounded
 
 LONGEST_FIRST_STALL = 30.0
-# A soft gang that cannot be whole still waits a moment, so that those who fit learn of each other.
+# A soft gang that cannot be whole waits this long for offers, so that its few start together.
 SOFT_GATHERING = 5.0
 
 
@@ -55,6 +56,8 @@ class Gang:
 
     def cannot_fit(self, possible: int) -> None:
         self._cannot_fit = self._cannot_fit or (self._books.now, possible)
+        if self._books.submitted.gang == "hard":
+            self._rests_until = inf
 
     def settle(self, wanting: set[str]) -> Outcome | None:
         """The job's outcome, if the gang has failed."""
@@ -69,7 +72,7 @@ class Gang:
             if books.submitted.gang == "hard":
                 return outcome
             self._start()
-        else:
+        elif not self._cannot_fit:
             self._avoid_deadlock(any(self._lacks_room(group, wanting) for group in groups))
         return None
 
@@ -102,7 +105,9 @@ class Gang:
         books = self._books
         if self._cannot_fit:
             since, possible = self._cannot_fit
-            gathered = len(self._holders()) >= possible or books.now >= since + SOFT_GATHERING
+            members = len(self._members())
+            all_placed = members >= possible or books.now >= since + SOFT_GATHERING
+            gathered = all_placed and len(self._holders()) == members
             if books.submitted.gang == "hard" or gathered:
                 return "gang_never_fits"
         deadline = books.ledger.submitted_at + books.submitted.gang_timeout

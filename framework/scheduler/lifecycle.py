@@ -117,6 +117,8 @@ class Lifecycle:
             executor = books.put(executor, pause=None, message=update.report.pause_failed)
             if preempted:
                 books.end(executor, "freeze_failed")
+            else:
+                books.ask(Notice("pause_failed", f"{executor.id} ({executor.message})"))
 
     def _task_ended(self, executor: Executor, update: Update) -> None:
         books, state = self._books, _ENDED[update.state]

@@ -44,7 +44,7 @@ class Host(Struct, frozen=True):
         if chosen := self._fewest(pauses):
             return chosen
         chosen = self._fewest([Victim(each, _why_killed(each)) for each in self.candidates])
-        for index, victim in enumerate(chosen):
+        for index, victim in reversed([*enumerate(chosen)]):  # The oldest has the most to lose.
             gentler = [*chosen[:index], Victim(victim.executor), *chosen[index + 1 :]]
             if _can_pause(victim.executor) and self._helps(gentler):
                 chosen = gentler

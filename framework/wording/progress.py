@@ -61,6 +61,7 @@ def notice_line(notice: Notice) -> str:
         "stray": f"{subject} came back after it was replaced, and is being killed.",
         "gang_started": f"The gang starts, with {counted(notice.amount, 'member')}.",
         "gang_released": f"The gang is making no progress. It lets go, and tries again in {time}.",
+        "pause_failed": f"{subject} cannot be frozen, and runs on.",
         "preempted_in_vain": f"What was freed for {subject} did not come back to this job. "
         f"Nothing more is preempted for {time}.",
     }

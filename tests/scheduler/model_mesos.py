@@ -66,7 +66,7 @@ class ModelMesos:
         self.agents = {}
         self.events = []
         self.framework_id = None
-        self.connected = self.suppressed = False
+        self.connected = self.suppressed = self.resend_due = False
         self.freezing_fails = False
         self.started = []  # Each command that a `go` has started, with that message.
         for cpus, mem in hosts:
@@ -90,8 +90,7 @@ class ModelMesos:
 
     def subscribe(self):
         self.framework_id = self.framework_id or f"f{next(self.serial)}"
-        self.connected = True
-        self.resend_updates()
+        self.connected = self.resend_due = True
         return events.Subscribed(self.framework_id)
 
     def disconnect(self):
@@ -112,6 +111,8 @@ class ModelMesos:
             agent.processes, agent.tasks, agent.refused = {}, {}, None
 
     def allocate(self):
+        if self.resend_due:  # Agents hear of a subscription later than the master answers it.
+            self.resend_updates()
         for agent in self.up() if self.connected and not self.suppressed else ():
             if agent.offer or agent.draining:
                 continue
@@ -222,6 +223,7 @@ class ModelMesos:
                 process.phase = "stopping"
 
     def resend_updates(self):
+        self.resend_due = False
         for agent in self.up():
             for task in agent.tasks.values():
                 self._forward(agent, task)

@@ -75,6 +75,10 @@ class Promise:
                 assert self._may_end(each, save.ledger, now), f"needlessly ended: {each}"
             if not each.alive and each.id in living and old.alive:
                 assert each.ending or each.id in self.disowned, f"given up while alive: {each}"
+            if each.alive and old and not old.alive:
+                others = {id: was.get(id, e) if e.alive else e for id, e in now.items()}
+                replaced = self._count(each.group, others) >= self.targets[each.group]
+                assert not replaced, f"taken back after its replacement: {each}"
             if each.state == "finished":
                 assert each.id in self.finished, f"it has not finished: {each}"
             if each.pause == "preempted" and old.pause != "preempted":
@@ -82,7 +86,8 @@ class Promise:
         if save.ledger.outcome != self.world.ledger.outcome:
             assert self._may_stop(save.ledger, now), f"wrong outcome: {save.ledger}"
         if self.world.ledger.roster is None and save.ledger.roster is not None:
-            assert self._is_whole(now) or (self.job.gang == "soft" and self._is_late(save.ledger))
+            late = self.job.gang == "soft" and self._is_late(save.ledger)
+            assert self._is_whole(now) or late, "the gang starts before it is whole"
 
     def _count(self, group, executors):
         return sum(

@@ -49,6 +49,7 @@ class World:
         self.ledger, self.saved = Ledger(run_id="run", submitted_at=0), {}
         self.promise = Promise(self)
         self.calls = []  # On their way to the master.
+        self.heard = []
         self.crash_at = None  # The next step's scheduler dies before this intent.
         self.scheduler = Scheduler(self.job, self.ledger)
         self.faults = 0
@@ -107,6 +108,7 @@ class World:
     def _deliver_events(self, most=None):
         happened = self.mesos.events[:most]
         del self.mesos.events[:most]
+        self.heard += [each for each in happened if isinstance(each, events.Update)]
         self.step(happened)
 
     def _own(self, event):
@@ -201,6 +203,11 @@ class World:
     def repeat(self, pick=0):
         if queue := self._queue(pick):
             queue.append(_one_of(queue, pick // 2))
+
+    def echo(self, pick=0):
+        """An update from long ago comes again."""
+        if update := _one_of(self.heard, pick):
+            self.mesos.send(update)
 
     def delay(self, pick=0):
         if queue := self._queue(pick):
@@ -323,6 +330,7 @@ FAULTS = {
     "drop": 3,
     "repeat": 2,
     "delay": 3,
+    "echo": 2,
     "restart": 1,
     "crash_in_a_step": 2,
     "hang_up": 1,
