@@ -9,7 +9,7 @@ from contextlib import suppress
 import click
 
 from framework.cli.cluster_options import Source, Subject, cluster_options, read_subject
-from framework.cli.job_options import job_options
+from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import json_option, print_json, warn
 from framework.config import JobRequest, load, spark_submit_request
 from framework.model.diagnosis import Diagnosis, Survey
@@ -26,7 +26,7 @@ framework_option = click.option(
 )
 
 
-@click.command()
+@click.command(cls=JobCommand)
 @cluster_options
 @framework_option
 @json_option

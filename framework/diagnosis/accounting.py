@@ -85,11 +85,14 @@ class _Accountant:
         gates = _by_agent({code: withheld[code] for code in GATES if code in withheld})
         would_do = []
         for agent in agents:
-            reasons = self._obstacles(_whole(agent))
+            whole = _whole(agent)
+            reasons = [] if agent.id in self.takers else self._obstacles(whole, ())
+            full = not reasons and agent.id in self.launches
+            if full:
+                reasons = self._obstacles(whole, self.launches[agent.id])
             if not reasons:
                 would_do.append(agent)
                 continue
-            full = agent.id in self.launches
             hidden = () if full else gates.get(agent.id, ())
             alone = len(reasons) + len(hidden) == 1
             for reason in reasons:
@@ -103,10 +106,10 @@ class _Accountant:
         left = {agent.id: self.answers.get(agent.id) for agent in blocked}
         return Account(list(self.findings.values()), left, self.takers)
 
-    def _obstacles(self, offer: Offer) -> list[Reason]:
-        """To one executor more than the placement put on this agent."""
+    def _obstacles(self, offer: Offer, launches: Iterable[Launch]) -> list[Reason]:
+        """To one more executor, beside these."""
         pool = Pool((offer,), self.entitled)
-        for launch in self.launches.get(offer.agent_id, ()):
+        for launch in launches:
             pool.cpus = round(pool.cpus - launch.cpus, 3)
             pool.mem = round(pool.mem - launch.mem, 3)
             pool.disk -= launch.disk
@@ -156,7 +159,11 @@ class _Accountant:
                 continue
             cluster = replace(self.trials.cluster, agents=tried)
             offers = available(cluster, asker, lifted=frozenset(STEPS) - {code}).offers
-            passing = {offer.agent_id for offer in offers if not self._obstacles(offer)}
+            passing = {
+                offer.agent_id
+                for offer in offers
+                if not self._obstacles(offer, self.launches.get(offer.agent_id, ()))
+            }
             for agent in tried:
                 if agent.id not in passing:
                     found[agent.id].append(code)

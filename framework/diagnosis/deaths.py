@@ -8,6 +8,7 @@ from framework.diagnosis.case import Case
 from framework.diagnosis.failures import classify_failure, failed_url
 from framework.model.cluster import Task
 from framework.model.diagnosis import Cause, Failure
+from framework.model.resources import Amounts
 
 _SPARK_BANS_AT = 2
 _STEADY = 60.0  # An executor this old has outlived a crash at start-up, whatever its siblings did.
@@ -80,10 +81,20 @@ def death_causes(case: Case, failures: Sequence[Failure]) -> Iterator[Cause]:
             nearest=latest.agent_id,
             failure=latest,
         )
-    counters = case.live.counters if case.live and not case.standing else None
-    # The master keeps no task that it refused: only its counter shows them.
-    if counters and counters.task_errors and "invalid_task" not in kinds and not steady_tasks(case):
-        yield Cause(code="invalid_task", count=counters.task_errors)
+    if refused := _refused_launches(case):
+        yield Cause(code="invalid_task", certain=False, count=refused)
+
+
+def _refused_launches(case: Case) -> int:
+    """The master keeps no task that it refused, and counts them only for the whole cluster."""
+    framework = case.live
+    if case.standing or framework is None or framework.counters is None:
+        return 0
+    if framework.tasks or framework.past_tasks or framework.used != Amounts():
+        return 0
+    metrics = (case.cluster.metrics or {}).items()
+    errors = sum(count for name, count in metrics if name.startswith("master/task_error/"))
+    return min(int(errors), framework.counters.accepted)
 
 
 def _subject(case: Case, code: str, failure: Failure) -> str:

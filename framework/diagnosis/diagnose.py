@@ -13,7 +13,7 @@ from framework.diagnosis.largest import largest_executor
 from framework.diagnosis.ranking import rank, rules_out
 from framework.diagnosis.releases import other_releases
 from framework.diagnosis.search import settings_fixes
-from framework.diagnosis.silence import cluster_causes, silence_causes
+from framework.diagnosis.silence import absent_causes, cluster_causes, silence_causes
 from framework.diagnosis.subscription import settings_causes, subscription_causes
 from framework.diagnosis.tally import Count, finished, running, tally, targets, total
 from framework.diagnosis.trial import Trials
@@ -74,7 +74,8 @@ class _Examination:
         halted = list(cluster_causes(self.cluster)) if self._lacks(self.has) else []
         stopped = bool(of_framework or halted)
         silent = [] if stopped or deaths else list(silence_causes(case, self._waiting()))
-        causes = (*of_framework, *deaths, *halted, *silent, *of_agents)
+        absent = absent_causes(self.cluster) if short else ()
+        causes = (*of_framework, *deaths, *halted, *silent, *of_agents, *absent)
 
         # What the framework cannot be offered, it cannot start.
         counts = self.has if stopped or silent else self.possible
@@ -84,7 +85,9 @@ class _Examination:
         )
         verdict = self._verdict(needs, causes, bool(deaths))
         rest = [name for name in accounts if name not in short]
-        asides = rank(self._explained(accounts, rest), self.cluster)
+        asides = [
+            c for c in rank(self._explained(accounts, rest), self.cluster) if c.form != "full"
+        ]
         ruled_out = {a for cause in (*of_agents, *asides) for a in cause.agents}
         takers = {agent for account in accounts.values() for agent in account.takers}
         return Diagnosis(
@@ -109,7 +112,7 @@ class _Examination:
             ),
             asides=tuple(asides),
             declined=case.live.counters.declined if case.live and case.live.counters else 0,
-            unchecked=unchecked(self.cluster, case.expected),
+            unchecked=unchecked(case, unexplained=verdict == "fits" and not self.running),
             master=master_of(self.cluster),
         )
 
@@ -162,11 +165,15 @@ class _Examination:
     def _need(self, group: Group, count: Count, account: Account, causes: Sequence[Cause]) -> Need:
         policy, target, possible = self.job.policy, self.targets[group.name], self.possible
         own = [cause for cause in causes if cause.group in (group.name, None)]
-        awaited = any(cause.code == "no_agents" and cause.form for cause in own)
+        awaited = any(
+            cause.form == "recovered" if cause.code == "agent_inactive" else cause.form
+            for cause in own
+            if cause.code in ("no_agents", "agent_inactive")
+        )
         unfit = {
             agent
             for cause in own
-            if rules_out(cause) and cause.code != "agent_excluded"
+            if rules_out(cause) and cause.form != "full" and cause.code != "agent_excluded"
             for agent in cause.agents
         }
         capped = any(cause.form == "cap" for cause in own)
@@ -212,12 +219,18 @@ class _Examination:
         return largest_executor(self.job, self.trials.supply(self.job).offers)
 
 
-def unchecked(cluster: Cluster, framework_named: bool) -> tuple[str, ...]:
+def unchecked(case: Case, *, unexplained: bool) -> tuple[str, ...]:
+    """`unexplained`: nothing runs and no cause was found, so every blind spot matters."""
+    cluster = case.cluster
     notes = [f"{each.what}: {each.why}" for each in cluster.unchecked]
-    if framework_named and cluster.frameworks is None:
+    if case.expected and cluster.frameworks is None:
         notes.append("the framework itself: this source lists none")
     if cluster.authorization:
         notes.append("whatever the master's ACLs hide: it leaves that out without saying so")
+    if unexplained and cluster.source not in ("master", "hosts", "offers", "journal"):
+        notes.append("quota, suppression and unanswered offers: only a master or snapshot has them")
+    if unexplained and cluster.flags and cluster.flags.whitelist:
+        notes.append("the master's whitelist: it does not publish the file")
     return tuple(notes)
 
 

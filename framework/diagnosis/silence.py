@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from framework.diagnosis.case import Case
 from framework.model.cluster import Cluster, Framework
 from framework.model.diagnosis import Cause, Party
+from framework.model.policy import MESOS_REFUSE_SECONDS
 
 
 def cluster_causes(cluster: Cluster) -> Iterator[Cause]:
@@ -28,6 +29,20 @@ def cluster_causes(cluster: Cluster) -> Iterator[Cause]:
             count=len(awaited),
             parties=tuple(Party(agent.hostname, id=agent.id or "") for agent in awaited),
         )
+
+
+def absent_causes(cluster: Cluster) -> Iterator[Cause]:
+    """Agents that the master knows of and cannot offer, where it has others."""
+    for state in ("recovered", "down"):
+        absent = [agent for agent in cluster.absent_agents if agent.state == state]
+        if absent and cluster.agents:
+            yield Cause(
+                code="agent_inactive",
+                form=state,
+                agents=tuple(agent.id for agent in absent if agent.id),
+                count=len(absent),
+                parties=tuple(Party(agent.hostname) for agent in absent),
+            )
 
 
 def _allocator_stands_still(cluster: Cluster, agents_awaited: bool) -> bool:
@@ -71,14 +86,23 @@ def _by_elimination(case: Case, framework: Framework, agents: tuple[str, ...]) -
     if unlisted and cluster.flags:
         path = cluster.flags.whitelist or ""
         yield Cause(code="whitelist", certain=False, agents=unlisted, subject=path)
-    if filtered and (not offered_lately or case.size_from == "nowhere"):
+    quiet = not offered_lately and not _refuses_briefly(case, framework)
+    if filtered and (quiet or case.size_from == "nowhere"):
         yield Cause(code="refuse_filter", certain=False, agents=agents, count=refused)
-    elif not offered_lately and not unlisted and framework.recent and _watched_a_cycle(cluster):
+    elif quiet and not unlisted and framework.recent and _watched_a_cycle(cluster):
         rivals = _rivals(cluster, framework)
         if rivals:
             yield Cause(
                 code="starved", certain=False, agents=agents, count=len(rivals), parties=rivals
             )
+
+
+def _refuses_briefly(case: Case, framework: Framework) -> bool:
+    """Whether its offers come round at Mesos's default pace, and the samples fell between two."""
+    rounds = (framework.counters.declined if framework.counters else 0) / len(case.cluster.agents)
+    since = max(framework.registered or 0, case.cluster.elected or 0)
+    period = (case.now - since) / max(rounds, 1)
+    return rounds >= 2 and (case.cluster.interval or 0) < period < 2 * MESOS_REFUSE_SECONDS
 
 
 def _perhaps_unlisted(case: Case, framework: Framework, agents: tuple[str, ...]) -> tuple[str, ...]:

@@ -11,7 +11,7 @@ from framework.model.job import Group, Job
 from framework.model.placement import Held, Launch
 from framework.model.policy import Policy
 from framework.model.resources import Amounts, fixed
-from framework.offers.sizing import executors_wanted
+from framework.offers.sizing import executors_wanted, memory_needed
 
 
 class Count(Struct, frozen=True, gc=False):
@@ -100,11 +100,14 @@ def running(case: Case) -> list[Held]:
     if case.live is None:
         return []
     main = case.job.groups[0]
+    names: dict[str | None, str] = {group.name: group.name for group in case.job.groups}
     tasks = [task for task in case.live.tasks if _is_executor(task, case)]
     found = [
-        Held(task.group or main.name, task.agent_id, Amounts.of(task.resources).cpus)
+        Held(names.get(task.group, main.name), task.agent_id, Amounts.of(task.resources).cpus)
         for task in tasks
     ]
+    if not case.live.tasks and not case.live.executors:
+        return _unlisted(case, case.live.used)
     if case.ours:
         busy = {task.executor_id for task in case.live.tasks}
         paused = next((group for group in case.job.groups if group.opportunistic), main)
@@ -114,6 +117,14 @@ def running(case: Case) -> list[Held]:
             if executor.id not in busy
         ]
     return found
+
+
+def _unlisted(case: Case, used: Amounts) -> list[Held]:
+    """A summary, or a master with ACLs, may show what a framework uses and not its tasks."""
+    group = case.job.groups[0]
+    count = int(used.mem // memory_needed(group, case.job.policy))
+    count = count if case.size_from == "settings" else min(count, 1)
+    return [Held(group.name, "", used.cpus / count)] * count if count else []
 
 
 def _is_executor(task: Task, case: Case) -> bool:

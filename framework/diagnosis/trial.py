@@ -1,6 +1,7 @@
 """Running the real placement on a cluster as it is, or as it might be."""
 
 from collections.abc import Mapping
+from itertools import compress
 
 from msgspec.structs import replace
 
@@ -9,8 +10,10 @@ from framework.diagnosis.tally import Tally, finished, tally
 from framework.model.cluster import Cluster
 from framework.model.job import Job
 from framework.model.placement import Standing
+from framework.model.resources import Offer
 from framework.offers.available import Asker, Supply, available
 from framework.offers.placement import place
+from framework.offers.sizing import memory_needed
 
 
 class Trials:
@@ -20,6 +23,7 @@ class Trials:
         self.case = case
         self.cluster = cluster or case.cluster
         self._supplies: dict[tuple[str, frozenset[str]], Supply] = {}
+        self._mems: dict[int, list[float]] = {}
 
     def asker(self, job: Job) -> Asker:
         asker = Asker.of(job, self.case.live)
@@ -38,5 +42,23 @@ class Trials:
         return replace(self.supply(job).standing, held=finished(self.case), excluded=excluded or {})
 
     def tally(self, job: Job) -> Tally:
-        placement = place(job, self.supply(job).offers, self.standing(job), explain=False)
+        placement = place(job, self._worth_trying(job), self.standing(job), explain=False)
         return tally(job, [*finished(self.case), *placement.launches])
+
+    def _worth_trying(self, job: Job) -> list[Offer]:
+        """Leaves out the offers with too little memory for any group, which changes no launch."""
+        supply = self.supply(job)
+        if self.cluster.offers is not None or "memory" not in job.policy.predicates:
+            return supply.offers  # An agent may have several, which count together.
+        if id(supply) not in self._mems:
+            self._mems[id(supply)] = list(map(_memory_in, supply.offers))
+        least = min(memory_needed(group, job.policy) for group in job.groups) - 0.001
+        return list(compress(supply.offers, [mem >= least for mem in self._mems[id(supply)]]))
+
+
+def _memory_in(offer: Offer) -> float:
+    mem = 0.0
+    for resource in offer.resources:
+        if resource.name == "mem":
+            mem += resource.amount
+    return mem

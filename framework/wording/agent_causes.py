@@ -200,10 +200,18 @@ def _hoarded(scene: Scene) -> Description:
         summary = f"{scene.parties} itself has offers of {scene.agents}, and does not answer them."
         return Description(summary, rows, "Its scheduler may be hung: look at its log and threads.")
     verb = "sits" if len(cause.parties) == 1 else "sit"
-    return Description(f"{scene.parties} {verb} on unanswered offers of {scene.agents}.", rows)
+    return Description(
+        f"{scene.parties} {verb} on unanswered offers of {scene.agents}.",
+        rows,
+        "Offers come back when a scheduler answers them, or disconnects.",
+    )
 
 
 def _inactive(scene: Scene) -> Description:
+    away = {"recovered": "not back since the master changed", "down": "down for maintenance"}
+    if scene.cause.form in away:
+        more = counted(scene.cause.count, "more agent")
+        return Description(f"{more} ({scene.parties}): {away[scene.cause.form]}.")
     state, advice = {
         "drained": ("drained", "Once draining has ended, an operator can reactivate an agent."),
         "deactivated": ("deactivated by an operator", ""),

@@ -76,7 +76,8 @@ def commands(action: Action, master: str | None) -> list[str]:
     """Lines for a shell. A master's flag is not one."""
     if action.lines:
         words = " ".join(map(shlex.quote, action.lines))
-        return [f"printf '%s\\n' {words} >> {shlex.quote(action.subject)}"]
+        # The file's last line may not be ended. Mesos skips empty ones.
+        return [f"printf '\\n%s\\n' {words} >> {shlex.quote(action.subject)}"]
     url = shlex.quote(f"{(master or _MASTER).rstrip('/')}/api/v1")
     return [
         f"curl -sSf {url} -H 'Content-Type: application/json' "

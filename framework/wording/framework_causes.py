@@ -49,7 +49,7 @@ def _refuse_filter(scene: Scene) -> Description:
         advice = "A filter lasts until it expires or the scheduler sends REVIVE."
     else:
         advice = "It may want more than is offered: give its settings, or its spark-submit line."
-    summary = f"{declined}, and its refuse filters keep them from coming back."
+    summary = f"{declined}, and its refuse filters keep the room from coming back."
     return Description(summary, [("room on", scene.agents)], advice)
 
 

@@ -2,9 +2,11 @@
 
 import pytest
 
+from framework.config import JobRequest, load
 from framework.model.cluster import AbsentAgent, Flags, OpenOffer, Role, Unchecked
 from framework.model.placement import Standing
 from framework.model.resources import Resource, Window
+from framework.runtime import inquiry
 from tests.diagnosis.scenes import NOW, agent, cluster, codes, framework, ours, scalars, task, text
 
 
@@ -130,6 +132,19 @@ def test_with_no_target_one_executor_an_agent_is_wanted():
     assert (found.executors_possible, found.executors_wanted, codes(found)) == (1, 2, ["memory"])
 
 
+@pytest.mark.parametrize(("memory", "hopeless"), [("9g", True), ("8g", False)])
+def test_a_group_is_hopeless_only_if_it_would_not_fit_without_the_others(memory, hopeless):
+    conf = {
+        "offerwise.groups": "api,batch",
+        "spark.executor.cores": "1",
+        "offerwise.policy": "exact",
+    }
+    conf |= {"spark.executor.instances": "1", "offerwise.groups.batch.memory": memory}
+    found = inquiry.judge(load(JobRequest(conf=conf), "plan"), cluster(agent("a")))
+    assert (found.verdict, found.hopeless) == ("partial", hopeless)
+    assert ("[batch] Memory rules out" in text(found)) == hopeless
+
+
 def test_a_target_of_none_fits_anywhere():
     assert ours(cluster(), count=0).verdict == "fits"
 
@@ -138,6 +153,13 @@ def test_agents_that_are_expected_back_leave_hope():
     assert ours(cluster()).verdict == "never"
     found = ours(cluster(absent_agents=(AbsentAgent("recovered", "node1"),)))
     assert (found.verdict, codes(found), found.hopeless) == ("blocked", ["no_agents"], False)
+
+
+def test_agents_that_are_away_are_named_where_the_rest_are_too_few():
+    away = (AbsentAgent("down", "node8"), AbsentAgent("recovered", "node9", "S9"))
+    found = ours(cluster(agent("a", mem=500), absent_agents=away))
+    assert (found.verdict, codes(found)) == ("blocked", ["memory", *["agent_inactive"] * 2])
+    assert "(node8): down for maintenance" in text(found)
 
 
 def test_an_agent_that_our_scheduler_avoids_is_not_hopeless():

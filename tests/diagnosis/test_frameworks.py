@@ -6,6 +6,7 @@ from framework.model.cluster import Counters, Executor, Flags, OpenOffer, Role
 from framework.model.diagnosis import Failure
 from framework.model.errors import BadInput
 from framework.model.placement import Held, Standing
+from framework.model.resources import Amounts
 from framework.runtime import inquiry
 from framework.wording.diagnosis import survey_json, survey_lines
 from tests.diagnosis.scenes import (
@@ -105,6 +106,24 @@ def test_declining_what_does_not_fit_is_a_consequence_and_no_cause():
 def test_a_healthy_framework_that_fills_the_cluster_has_no_cause(given):
     full = framework(tasks=(task("a", 8, 8192), task("b", 8, 8192)), suppressed=MUTE, **QUIET)
     assert theirs(among(full), **given).verdict == "fits"
+
+
+def test_a_framework_whose_tasks_are_hidden_is_not_taken_to_run_nothing():
+    hidden = framework(used=Amounts(2, 2048), suppressed=MUTE)
+    assert theirs(among(hidden, authorization=True), **SIZE).verdict == "fits"
+
+
+def test_one_of_ours_with_several_groups_is_healthy_without_its_settings():
+    tasks = (task("a", 8, 8192, group="api"), task("b", 1, 64, group="backfill", started=1))
+    web = framework("web", tasks=(task("b", 7),))
+    assert theirs(among(framework(offerwise="1", tasks=tasks), web)).verdict == "fits"
+
+
+def test_offers_that_come_round_every_five_seconds_are_not_filtered():
+    pacing = framework(counters=Counters(declined=2 * 7200 // 6), recent=Counters())
+    found = theirs(among(pacing), **SIZE)
+    assert found.verdict == "fits"
+    assert "Yet it runs nothing, and has declined 2,400 offers" in text(found)
 
 
 def test_a_framework_at_its_target_on_a_deactivated_agent_has_no_cause():

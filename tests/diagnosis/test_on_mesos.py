@@ -325,6 +325,18 @@ def test_an_absent_framework_on_a_master_that_wants_authentication(mesos, monkey
 
 
 @slow
+def test_what_acls_hide_is_never_certainly_absent(mesos, monkeypatch):
+    nobody = {"principals": {"values": ["guest"]}, "users": {"type": "NONE"}}
+    mesos.secure({"guest": "g", "etl": "e"}, acls={"view_frameworks": [nobody]}).start(agents=1)
+    mesos.framework("victim", auth=("etl", "e"), refuse_seconds=600)
+    monkeypatch.setenv("SPARK_MESOS_PRINCIPAL", "guest")
+    monkeypatch.setenv("SPARK_MESOS_SECRET", "g")
+    found = about_victim(mesos)
+    assert [(c["code"], c["certain"]) for c in found["causes"]] == [("not_registered", False)]
+    assert any("ACLs" in note for note in found["unchecked"])
+
+
+@slow
 def test_a_framework_that_keeps_reconnecting(mesos):
     victim = mesos.start(agents=1).framework("victim", failover_timeout=600)
     over = threading.Event()

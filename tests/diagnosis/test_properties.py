@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from framework.config import JobRequest, load
 from framework.model.cluster import OpenOffer, Role
 from framework.model.errors import BadInput
 from framework.runtime import inquiry
@@ -87,6 +88,22 @@ def test_every_fix_gives_what_it_promises(seed):
                 larger = {**fix.conf, "spark.executor.memory": f"{int(heap[:-1]) + 1}m"}
                 assert planned(configured.with_conf(larger), where) < fix.executors_possible, fix
     assert proved > 50
+
+
+def test_every_fix_for_several_groups_gives_what_it_promises():
+    dice, proved = random.Random(0), 0
+    for _ in range(60):
+        conf = {"offerwise.groups": "api,batch", "spark.executor.cores": str(dice.randint(1, 4))}
+        for group in ("api", "batch"):
+            own = f"offerwise.groups.{group}"
+            conf[f"{own}.memory"] = f"{dice.randint(500, 14000)}m"
+            conf[f"{own}.count"] = str(dice.randint(1, 4))
+        where, configured = random_cluster(dice), load(JobRequest(conf=conf), "plan")
+        for fix in worded(inquiry.judge(configured, where)).fixes:
+            if fix.conf:
+                proved += 1
+                assert planned(configured.with_conf(fix.conf), where) == fix.executors_possible
+    assert proved > 30
 
 
 @pytest.mark.parametrize("seed", range(4, 8))
