@@ -10,7 +10,7 @@ from framework.diagnosis.case import Case
 from framework.diagnosis.deaths import death_causes, excluded_agents, failures_of, steady_tasks
 from framework.diagnosis.evidence import explain
 from framework.diagnosis.largest import largest_executor
-from framework.diagnosis.ranking import rank, rules_out
+from framework.diagnosis.ranking import fix_order, rank, rules_out
 from framework.diagnosis.releases import other_releases
 from framework.diagnosis.search import settings_fixes
 from framework.diagnosis.silence import absent_causes, cluster_causes, silence_causes
@@ -207,11 +207,7 @@ class _Examination:
         if self.case.editor and self._lacks(present) and self._lacks(self.has):
             fixes += settings_fixes(self.trials, self.case.editor, causes, present)
         fixes += operator_fixes(self.trials, causes, present)
-
-        def share(fix: Fix) -> float:
-            return min(1, fix.executors_possible / max(1, fix.executors_wanted))
-
-        return tuple(sorted(fixes, key=lambda fix: (fix.risky, -share(fix))))
+        return tuple(sorted(fixes, key=fix_order))
 
     def _largest(self) -> Largest | None:
         if self.case.size_from != "nowhere":

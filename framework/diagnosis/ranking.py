@@ -1,10 +1,10 @@
-"""Which of the agents' obstacles to mend first."""
+"""Which of the agents' obstacles to mend first, and which fix to try first."""
 
 from collections.abc import Iterable
 
 from framework.diagnosis.accounting import Finding
 from framework.model.cluster import Cluster
-from framework.model.diagnosis import CODES, UNFIT, Cause
+from framework.model.diagnosis import CODES, UNFIT, Cause, Fix
 
 
 def rules_out(cause: Cause) -> bool:
@@ -20,6 +20,12 @@ def rank(causes: Iterable[tuple[Cause, Finding]], cluster: Cluster) -> list[Caus
         return _tier(cause, finding, everywhere), -finding.alone, -len(cause.agents), order
 
     return [cause for cause, _ in sorted(causes, key=key)]
+
+
+def fix_order(fix: Fix) -> tuple[float, ...]:
+    """Safe ones; then those that meet the whole target; then the fewest changes."""
+    share = min(1, fix.executors_possible / max(1, fix.executors_wanted))
+    return fix.risky, share < 1, len(fix.changes) + len(fix.actions), -share
 
 
 def _tier(cause: Cause, finding: Finding, everywhere: bool) -> int:

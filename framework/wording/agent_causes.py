@@ -24,6 +24,9 @@ def _lacking(
 def _memory(scene: Scene) -> Description:
     title = "Memory overhead rules" if scene.cause.code == "memory_overhead" else "Memory rules"
     words, job = _lacking(scene, title, "memory", scene.memory, mib), scene.diagnosis.job
+    if (scene.cause.code, scene.cause.form) == ("memory_overhead", "full"):
+        summary = f"Memory overhead alone keeps one more executor off {scene.agents}."
+        return replace(words, summary=summary)
     if job and scene.need.hopeless and not scene.diagnosis.fixes:
         heap = largest_heap(job.group(scene.need.group), job.policy, scene.figures[1])
         advice = f"With that agent idle, {heap}m would fit its memory." if heap else ""

@@ -97,7 +97,7 @@ class Scene:
         """`2,944 MiB = 2,560 heap + 384 overhead`."""
         need, spark = self.need, self.diagnosis.spark
         parts = [
-            f"{number(need.heap)} {'heap' if spark else 'memory'}",
+            f"{number(need.heap)} {'heap' if spark else 'asked for'}",
             *([f"{number(need.overhead)} overhead"] if need.overhead else []),
             *([f"{number(need.worker_memory)} worker"] if need.worker_memory else []),
         ]

@@ -1,7 +1,7 @@
 """What the search finds, and in which order."""
 
 from framework.model.cluster import Role
-from tests.diagnosis.scenes import KEYS, agent, cluster, ours, scalars
+from tests.diagnosis.scenes import KEYS, agent, cluster, ours, scalars, text
 
 NAMES = {key: name for name, key in KEYS.items()} | {"spark.mesos.executor.memoryOverhead": "over"}
 
@@ -62,6 +62,15 @@ def test_a_slip_of_case_is_safe_to_mend_and_dropping_a_constraint_is_not():
 def test_a_deep_cut_of_the_heap_comes_with_a_mild_one():
     found = ours(equal(15, 16, 32768), policy="default", memory="10g", cores=1, count=100)
     assert fixes(found) == [({"memory": "4256m"}, 100, False), ({"memory": "9929m"}, 45, False)]
+
+
+def test_where_no_fix_meets_the_target_the_smallest_comes_first():
+    found = ours(equal(3, 16, 32768), policy="default", memory="10g", cores=5, cap=240)
+    assert fixes(found)[:2] == [
+        ({"memory": "9929m"}, 9, False),
+        ({"cores": "4", "memory": "7448m"}, 12, False),
+    ]
+    assert "Memory overhead alone keeps one more executor off all 3 agents." in text(found)
 
 
 def test_the_heap_is_not_cut_to_nothing_for_a_target_that_is_out_of_reach():
