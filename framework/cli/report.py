@@ -1,6 +1,7 @@
 """`offerwise report`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -11,6 +12,7 @@ from framework.cli.output import json_option, print_json
 from framework.cli.why import examine, framework_option
 from framework.config import JobRequest
 from framework.model.diagnosis import Diagnosis, Survey
+from framework.model.errors import BadInput
 from framework.wording.diagnosis import diagnosis_json, headline, survey_headline, survey_json
 from framework.wording.text import plain
 
@@ -53,6 +55,7 @@ def report(
     to_stdout = str(output) == "-"
     if to_stdout and as_json:
         raise click.UsageError("--json and -o - cannot share stdout.")
+    _spare_inputs(output, source.state, source.offers, request.job_file, request.properties_file)
     with collector_paused():
         subject, answer = examine(source, request, framework, words)
         page = _page(subject, answer, own=framework is None).encode()
@@ -66,6 +69,13 @@ def report(
     else:
         click.echo(survey_headline(answer) if isinstance(answer, Survey) else headline(answer))
         click.echo(plain(f"The report is in {output}."), err=True)
+
+
+def _spare_inputs(output: Path, *inputs: Path | str | None) -> None:
+    for each in filter(None, inputs):
+        with suppress(OSError):
+            if output.samefile(each):
+                raise BadInput(f"-o would write over {each}, which the report is made from.")
 
 
 def _page(subject: Subject, answer: Diagnosis | Survey, *, own: bool) -> str:

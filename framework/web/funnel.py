@@ -99,7 +99,7 @@ class _Sieve:
         found = {agent: sorted(codes, key=_rank) for agent, codes in verdicts.items() if codes}
         passing = {agent.id for agent in self._cluster.agents} - found.keys()
         for step in _STEPS:
-            lifted -= {step}
+            lifted -= {step} & withheld.keys()
             if step == "reserved":
                 job = self._job
             if passing and (step in withheld or step == "reserved"):

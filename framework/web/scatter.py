@@ -63,7 +63,7 @@ def scatters(points: Sequence[Point], need: Need | None) -> list[Scatter]:
 
 def nearest_miss(points: Iterable[Point], need: Need) -> Point | None:
     """Of the hosts that lack memory and nothing else, the one that lacks least."""
-    lacking = (p for p in points if p.fate in ("overhead", "short") and p.cpus >= need.cpus)
+    lacking = (p for p in points if p.fate != "barred" and p.cpus >= need.cpus and p.mem < need.mem)
     return max(lacking, key=lambda point: point.mem, default=None)
 
 

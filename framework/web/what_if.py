@@ -1,5 +1,7 @@
 """What a job would get with another size, as if submitted again."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from framework.diagnosis.case import Case
@@ -29,6 +31,7 @@ class Question(Struct, frozen=True):
 
 class Outlook(Struct, frozen=True):
     need: Need
+    others: Sequence[Need]  # The job's other groups, which may gain or lose by it.
     fit: Fit
 
 
@@ -38,15 +41,18 @@ def outlook(cluster: Cluster, job: Job, framework_id: str | None, group_name: st
     trials = Trials(case)
     if most_executors(job, trials.supply(job).offers) > MOST_EXECUTORS:
         raise BadInput(f"That may place over {MOST_EXECUTORS:,} executors: ask `offerwise plan`.")
-    count = trials.tally(job)[group_name]
-    group = job.group(group_name)
-    need = Need(
-        group=group_name,
-        cpus=cpus_needed(group, job.policy),
-        heap=group.memory,
-        overhead=fixed(memory_needed(group, job.policy) - group.memory - group.worker_memory),
-        worker_memory=group.worker_memory,
-        wanted=targets(case, job)[group_name].wanted(count, cluster.agents),
-        possible=count.executors,
-    )
-    return Outlook(need, fit_of(sift(cluster, trials.asker(job), job, need)))
+    counts, goals = trials.tally(job), targets(case, job)
+    needs = {
+        group.name: Need(
+            group=group.name,
+            cpus=cpus_needed(group, job.policy),
+            heap=group.memory,
+            overhead=fixed(memory_needed(group, job.policy) - group.memory - group.worker_memory),
+            worker_memory=group.worker_memory,
+            wanted=goals[group.name].wanted(counts[group.name], cluster.agents),
+            possible=counts[group.name].executors,
+        )
+        for group in job.groups
+    }
+    need = needs.pop(group_name)
+    return Outlook(need, [*needs.values()], fit_of(sift(cluster, trials.asker(job), job, need)))

@@ -74,11 +74,17 @@ function update(page) {
   document.title = page.title;
   for (const [id, html] of parts) {
     if (html === before.get(id)) continue;
-    const scrolled = byId(id).querySelector(".scroll")?.scrollTop;
-    byId(id).innerHTML = html;
-    byId(id).querySelector(".scroll")?.scrollTo(0, scrolled);
+    refill(byId(id), html);
     if (id === "listing") readHosts();
   }
+}
+
+function refill(part, html) {
+  const scrolled = part.querySelector(".scroll")?.scrollTop;
+  const open = [...part.querySelectorAll("details")].map((each) => each.open);
+  part.innerHTML = html;
+  part.querySelector(".scroll")?.scrollTo(0, scrolled);
+  part.querySelectorAll("details").forEach((each, index) => (each.open = open[index]));
 }
 
 readHosts();

@@ -1,0 +1,157 @@
+import json
+import re
+
+import pytest
+from click.testing import CliRunner
+
+from framework.cli.main import main
+from framework.cli.report import report
+from framework.cli.why import why
+from framework.mesos.state.snapshot import encode_snapshot
+from framework.model.cluster import Counters, Framework, Task
+from tests.support import ROOT
+from tests.web.clusters import agent, cluster, scalars, unlike_hosts
+
+NEAR_MISS = ("--hosts", "4x1c2765m", "--executor-memory", "2560m")
+MARKUP = "<script>document.title='ran'</script><!--\"'><img src=x>"
+STATES = ROOT.parent / "shared" / "states"
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Runs `report`, on a cluster if one is given, and returns the page's path."""
+
+    def run(*arguments, on=None):
+        if on is not None:
+            (tmp_path / "state.json").write_bytes(encode_snapshot(on))
+            arguments = ("--state", tmp_path / "state.json", *arguments)
+        done = invoke("report", "-o", tmp_path / "report.html", *arguments)
+        assert done.exit_code == 0, done.output
+        return tmp_path / "report.html"
+
+    return run
+
+
+def test_it_takes_the_arguments_of_why_and_gives_its_answer(tmp_path):
+    assert {each.name for each in report.params} == {"output", *(each.name for each in why.params)}
+    file = tmp_path / "report.html"
+    answer = json.loads(invoke("report", "-o", file, "--json", *NEAR_MISS).stdout)
+    assert answer == {**json.loads(invoke("why", "--json", *NEAR_MISS).stdout), "file": str(file)}
+    assert invoke("report", "-o", "-", *NEAR_MISS).stdout == file.read_text() + "\n"
+
+
+def test_bad_input_leaves_the_last_report_alone(write, tmp_path):
+    file = write(*NEAR_MISS)
+    before = file.read_bytes()
+    assert invoke("report", "-o", file, "--hosts", "four").exit_code == 2
+    assert file.read_bytes() == before
+    done = invoke("report", "-o", tmp_path / "absent" / "r.html", *NEAR_MISS)
+    assert (done.exit_code, "Cannot write" in done.stderr) == (2, True)
+
+
+def test_it_does_not_write_over_a_file_that_it_reads(write, tmp_path):
+    write(on=cluster(agent("a")))
+    state = tmp_path / "state.json"
+    before = state.read_bytes()
+    done = invoke("report", "--state", state, "-o", state)
+    assert (done.exit_code, state.read_bytes()) == (2, before)
+
+
+def test_what_executors_printed_stays_off_the_page(write):
+    message = "Command exited with status 3: ./serve hunter2"
+    failed = Task("t", "t", "id-a", "TASK_FAILED", scalars(1, 64), message=message, updated=1.8e9)
+    etl = Framework(id="f", name="etl", active=True, past_tasks=(failed,))
+    hosts = cluster(agent("a"), frameworks=(etl,))
+    for arguments in (("--framework", "etl"), ()):
+        page = write(*arguments, on=hosts).read_text()
+        assert "exited with status 3" in page
+        assert "hunter2" not in page
+
+
+def test_a_cluster_with_no_agents_has_a_page(write):
+    assert "no_agents" in write("--executor-memory", "1g", on=cluster()).read_text()
+
+
+@pytest.mark.skipif(not STATES.exists(), reason="needs states saved by other Mesos releases")
+def test_every_saved_state_has_a_page(write):
+    states = sorted(STATES.glob("*.json*"))
+    assert states
+    for state in states:
+        for job in ((), ("--executor-memory", "2g")):
+            assert 'class="hosts"' in write("--state", state, *job).read_text(), state
+
+
+def test_a_near_miss_is_drawn_inside_the_band_under_its_fix(write, visit):
+    page = visit(write(*NEAR_MISS).as_uri())
+    band, mark, fix = (
+        page.locator(s).first.bounding_box() for s in ("rect.band", ".mark use", ".fix")
+    )
+
+    assert "0 of 4 executors fit" in page.inner_text("h1")
+    assert "--executor-memory 2381m" in page.inner_text(".fix")
+    assert fix["y"] < band["y"]
+    across = (mark["x"] + mark["width"] / 2 - band["x"]) / band["width"]
+    assert across == pytest.approx((2765 - 2560) / 384, abs=0.02)
+    assert "node1: 179 MiB short" in page.text_content(".scatter")
+    assert page.inner_text("[data-stage=memory_overhead]").split()[-2:] == ["0", "\N{MINUS SIGN}4"]
+
+
+def test_it_can_be_read_in_light_and_dark_and_on_a_phone(write, visit):
+    def luminance(colour):
+        parts = [(int(part) / 255) ** 2.2 for part in re.findall(r"\d+", colour)[:3]]
+        return 0.2126 * parts[0] + 0.7152 * parts[1] + 0.0722 * parts[2] + 0.05
+
+    file = write("--executor-memory", "24g", "--executor-cores", 6, on=unlike_hosts(60))
+    page = visit(file.as_uri(), viewport={"width": 360, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        style = "(element, name) => getComputedStyle(element)[name]"
+        back = luminance(page.eval_on_selector("body", style, "backgroundColor"))
+        assert (back > 0.5) == (scheme == "light")
+        for text in ("h1", ".lead", ".badge"):
+            ink = luminance(page.eval_on_selector(text, style, "color"))
+            assert max(ink / back, back / ink) > 4.5, (scheme, text)
+
+
+def test_names_that_look_like_markup_stay_text(write, visit):
+    stuck = Framework(
+        id=f"f{MARKUP}", name=MARKUP, active=True, registered=1, counters=Counters(declined=9)
+    )
+    hosts = cluster(*(agent(f"{MARKUP}{n}", mem=1200) for n in range(30)), frameworks=(stuck,))
+    for arguments in (("--framework", MARKUP, "--executor-memory", "1g"), ()):
+        page = visit(write(*arguments, on=hosts).as_uri())
+        page.click("#later")
+        assert MARKUP in page.inner_text("#verdict")
+        assert page.inner_text(".hosts tbody th") == f"{MARKUP}20"
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
+
+
+def test_a_name_cannot_reorder_or_break_the_page(write):
+    page = write("--hosts", "1x1c1g", "--name", "a\u202eb").read_text()
+    assert "a\\u202eb" in page
+    assert "\u202e" not in page
+
+
+def test_the_script_shows_the_rows_that_a_reader_without_scripts_gets(write, visit):
+    url = write("--executor-memory", "24g", on=unlike_hosts(200)).as_uri()
+    scripted, bare = visit(url), visit(url, java_script_enabled=False)
+    assert scripted.inner_text("#found") == "1\N{EN DASH}20 of 200"
+    assert scripted.inner_text(".hosts") == bare.inner_text(".hosts")
+    assert not bare.is_visible("#finder")
+
+
+@pytest.mark.slow
+def test_ten_thousand_hosts_make_a_small_page_on_which_each_can_be_found(write, visit):
+    file = write("--executor-memory", "24g", "--executor-cores", 6, on=unlike_hosts(10_000))
+    page = visit(file.as_uri())
+    assert file.stat().st_size < 1_600_000
+    assert page.locator("*").count() < 10_000
+    page.fill("#find", "NODE09999")
+    assert page.locator(".hosts tbody th").all_inner_texts() == ["node09999.dc1.example"]
+    page.fill("#find", "nowhere")
+    assert page.inner_text("#found") == "No such host"
