@@ -137,6 +137,7 @@ def test_a_name_cannot_reorder_or_break_the_page(write):
     assert "\u202e" not in page
 
 
+@pytest.mark.slow
 def test_the_script_shows_the_rows_that_a_reader_without_scripts_gets(write, visit):
     url = write("--executor-memory", "24g", on=unlike_hosts(200)).as_uri()
     scripted, bare = visit(url), visit(url, java_script_enabled=False)
