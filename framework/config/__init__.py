@@ -3,7 +3,7 @@
 from framework.config.changes import Changes, changed_keys
 from framework.config.configured import Configured
 from framework.config.request import JobRequest
-from framework.config.sources import load, load_access
+from framework.config.sources import check_fetch_sources, load, load_access
 from framework.config.spark_submit import SparkSubmit, spark_submit_request
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "JobRequest",
     "SparkSubmit",
     "changed_keys",
+    "check_fetch_sources",
     "load",
     "load_access",
     "spark_submit_request",

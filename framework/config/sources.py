@@ -154,8 +154,14 @@ def _read_launch_files(settings: Settings) -> dict[str, str]:
         own = of_group(settings, group)
         if registry := own.get("offerwise.executor.registryFile"):
             contents[registry.value] = read_text(registry.value, registry.origin)
-        if fetch := own.get("offerwise.executor.fetch"):
-            for each in KEYS["offerwise.executor.fetch"].read(fetch):
-                if "://" not in each.source and not os.path.exists(each.source):
-                    raise BadInput(f"{fetch.origin} names {each.source}, which does not exist.")
     return contents
+
+
+def check_fetch_sources(configured: Configured) -> None:
+    """For a new job alone. One that is taken over has its copies, and its sources may be gone."""
+    for group in configured.job.groups:
+        for each in group.fetch:
+            if "://" not in each.source and not os.path.exists(each.source):
+                named = configured.setting(group.name, "fetch")
+                origin = named.origin if named else "The job"
+                raise BadInput(f"{origin} names {each.source}, which does not exist.")

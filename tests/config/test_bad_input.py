@@ -34,7 +34,6 @@ def error_of(action, *arguments):
         ("--constraint rack:MAX_PER:x", "whole number"),
         ("--constraint 'rack:LIKE:('", "regular expression"),
         ("--fetch https://example.com/a#sha256=12", "64 hex digits"),
-        ("--fetch /no/such/file", "does not exist"),
         ("--job /no/such.toml", "Cannot read /no/such.toml (--job)"),
         ("--docker-parameter a=b", "--docker-parameter needs an --image"),
         ("--image i --containerizer mesos --docker-parameter a=b", "would drop it"),
