@@ -11,7 +11,7 @@ import pytest
 from framework import api
 from framework.journal import home
 from framework.local import Host, LocalCluster
-from tests.faults.in_process import SMALL, frameworks, settled, start
+from tests.faults.in_process import SMALL, frameworks, settled, start, task_ids
 from tests.support import ROOT, wait_for
 
 MANUAL = ROOT / "docs" / "python-api.md"
@@ -52,6 +52,13 @@ def test_an_exception_in_the_block_stops_the_job(fake):
         raise KeyError
     assert job.status().state == "stopped"
     assert frameworks(fake) == []
+
+
+def test_executors_that_were_kept_outlast_the_block(fake):
+    with start(fake, 1) as job:
+        ids = settled(fake, job, 1)
+        job.stop(keep_executors=True)
+    assert task_ids(fake) == ids
 
 
 def test_wait_gives_the_final_status_or_times_out():

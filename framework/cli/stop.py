@@ -13,8 +13,9 @@ from framework.journal import home
 from framework.journal.database import JournalError
 from framework.journal.reader import Reader
 from framework.model.cluster import Framework
-from framework.model.errors import BadInput
+from framework.model.errors import BadInput, OfferwiseError
 from framework.runtime.handle import JobHandle
+from framework.runtime.status import job_status
 from framework.wording.status import last_line
 from framework.wording.text import plain
 
@@ -88,7 +89,8 @@ def _one_of_ours(live: list[Framework], wanted: str) -> Framework:
 def _journal_of(framework_id: str, state_dir: str | None) -> Reader | None:
     readers = [Reader(Path(state_dir) / home.JOURNAL)] if state_dir else home.journals()
     for reader in readers:
-        with suppress(JournalError):
-            if (ledger := reader.ledger()).framework_id == framework_id and not ledger.closed:
+        with suppress(OfferwiseError):
+            status = job_status(reader)
+            if status.framework_id == framework_id and not reader.ledger().closed:
                 return reader
     return None

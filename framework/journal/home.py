@@ -13,6 +13,7 @@ from framework.journal.reader import Reader
 from framework.model.errors import BadInput
 
 JOURNAL = "journal.sqlite"
+DISPOSABLE = "disposable"  # A journal with this key is of a job that is never taken over.
 _LOCK = "lock"
 
 
@@ -25,7 +26,8 @@ def root() -> Path:
 def default_directory(cluster: str, name: str) -> Path:
     """A job keeps its folder when its masters are spelt another way, or one of them is replaced."""
     exact = root() / _folder_name(cluster) / _folder_name(name)
-    known = [] if exact.exists() else journals(name, cluster)
+    namesakes = [] if exact.exists() else journals(name, cluster)
+    known = [reader for reader in namesakes if not reader.has(DISPOSABLE)]
     return known[0].path.parent if len(known) == 1 else exact
 
 

@@ -40,12 +40,14 @@ class JobHandle:
         self._ended = ended  # Set where the scheduler is a thread of ours.
         self._request = request or JobRequest()  # For credentials.
         self._master = master  # In place of the journal's, which may be old or lack a password.
+        self._kept = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        if not self._kept:
+            self.stop()
 
     def status(self) -> JobStatus:
         return job_status(self._reader())
@@ -70,6 +72,7 @@ class JobHandle:
 
     def stop(self, *, keep_executors: bool = False) -> None:
         """Returns when the cluster has everything back, or only the scheduler has ended."""
+        self._kept = keep_executors
         request = Request("detach" if keep_executors else "stop")
         while home.is_running(self.state_dir):  # One that is starting has no socket yet.
             with suppress(NoScheduler):

@@ -104,7 +104,7 @@ class Session:
 
     def _what_is_left(self) -> str:
         books = self._scheduler.books
-        if self._cluster == LOCAL or books.stopping or not books.alive:
+        if self._cluster == LOCAL or self._disposable or books.stopping or not books.alive:
             return ""
         return "\nThe job's executors are left running. The same `run` takes them over."
 
@@ -120,7 +120,10 @@ class Session:
         job, access, journal = self.configured.job, self.access, self._journal
         job = replace(job, principal=job.principal or access.credentials.principal)
         identity = Identity(job.name, self._cluster, without_password(access.master))
-        self._beginning = beginning = takeover.begin(self.configured, identity, access, journal)
+        beginning = takeover.begin(self.configured, identity, access, journal, self._remark)
+        self._beginning = beginning
+        if self._disposable:
+            journal.put(**{home.DISPOSABLE: True})
         self._scheduler = Scheduler(job, beginning.ledger, beginning.executors)
         stack.callback(self._close_if_never_subscribed)
         if beginning.taken_over:

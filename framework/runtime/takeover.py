@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Callable
 
 import msgspec
 from msgspec import Struct
@@ -48,7 +49,13 @@ def check_cluster(reader: Reader, cluster: str, access: Access | None) -> None:
     )
 
 
-def begin(configured: Configured, identity: Identity, access: Access, journal: Writer) -> Beginning:
+def begin(
+    configured: Configured,
+    identity: Identity,
+    access: Access,
+    journal: Writer,
+    say: Callable[[str], None],
+) -> Beginning:
     reader = Reader(journal.path)
     last = None if reader.is_blank() else reader.ledger()
     # With launches and no id, the master removed the framework and the job was starting anew.
@@ -57,6 +64,7 @@ def begin(configured: Configured, identity: Identity, access: Access, journal: W
         if last.outcome is None:
             return _take_over(configured, identity, journal)
         finish_stop(access, journal)
+        say("The last run's stop had been cut short, and is now finished.")
     # A subscription may have been made, and its answer lost. The same run id finds it again.
     run_id = last.run_id if last and not begun else secrets.token_hex(4)
     ledger = Ledger(run_id=run_id, submitted_at=time.time())

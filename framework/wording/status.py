@@ -33,8 +33,7 @@ def status_lines(status: JobStatus, now: float) -> list[str]:
     lines = summary_lines(status)
     if status.state == "unattended":
         lines.append(
-            "No scheduler is running, so this is as the journal last knew it. "
-            "The same `run` takes the job over, and `stop` ends it."
+            f"No scheduler is running, so this is as the journal last knew it. {_next(status)}"
         )
     ended = [each for each in status.executors if each.state in ENDED]
     shown = [each for each in status.executors if each.state not in ENDED] + ended[-ENDED_LISTED:]
@@ -44,6 +43,12 @@ def status_lines(status: JobStatus, now: float) -> list[str]:
     if len(ended) > ENDED_LISTED:
         lines.append(f"and {len(ended) - ENDED_LISTED:,} that ended earlier (see --json)")
     return lines
+
+
+def _next(unattended: JobStatus) -> str:
+    if unattended.outcome:
+        return "It was stopping: `stop` finishes that."
+    return "The same `run` takes the job over, and `stop` ends it."
 
 
 def _row(each: ExecutorStatus, now: float) -> tuple[str, ...]:
@@ -75,5 +80,5 @@ def jobs_lines(jobs: Sequence[JobStatus], now: float) -> list[str]:
 def last_line(status: JobStatus) -> str:
     if status.state == "unattended":
         alive = counted(sum(group.alive for group in status.groups), "executor")
-        return f"The scheduler has ended, leaving {alive}. The same `run` takes the job over."
+        return f"The scheduler has ended, leaving {alive}. {_next(status)}"
     return plain(f"{status.name} has {status.state}, and holds nothing on the cluster.")

@@ -8,13 +8,17 @@ from contextlib import closing
 
 import psutil
 import pytest
+from click.testing import CliRunner
 
 from framework import api
+from framework.cli.main import main
+from framework.config import JobRequest, load
 from framework.journal import home
 from framework.local import Host, LocalCluster
+from framework.runtime.session import Session
 from tests.faults.in_process import frameworks, settled, start, task_ids
 from tests.faults.promise import sleepers
-from tests.support import offerwise, wait_for
+from tests.support import wait_for
 
 
 def unattended(fake, count=2, **conf):
@@ -90,13 +94,24 @@ def test_another_spelling_of_the_masters_finds_the_same_job(fake, spelling):
         assert settled(fake, job, 2) == ids
 
 
+def test_a_job_that_is_never_taken_over_does_not_lend_its_folder_to_a_namesake(fake):
+    configured = load(JobRequest(command=("sleep",), conf={"spark.executor.instances": "0"}), "run")
+    folder = home.root() / "engine" / "sleep"
+    with (
+        Session(configured, fake.address, state_dir=folder, disposable=True),
+        start(fake, 1) as job,
+    ):
+        assert job.state_dir != folder
+
+
 def test_a_journal_of_another_cluster_is_refused(fake):
     job, ids = unattended(fake)
     with LocalCluster([Host(1, 1024)]) as other:
         for master in (other.address, "local"):
             with pytest.raises(api.BadInput, match=f"belongs to the cluster {fake.address}"):
                 start(fake, 2, master=master, state_dir=job.state_dir)
-        refused = offerwise("stop", "--state-dir", job.state_dir, "--master", other.address)
+        words = ["stop", "--state-dir", str(job.state_dir), "--master", other.address]
+        refused = CliRunner().invoke(main, words)
         assert "belongs to the cluster" in refused.stderr
         assert other.calls() == []
     assert task_ids(fake) == ids
@@ -144,17 +159,16 @@ def test_an_emptied_journal_does_not_double_its_job(fake):
     assert task_ids(fake) == ids
 
 
-@pytest.mark.parametrize(
-    "damage", ["a record garbled", pytest.param("overwritten", marks=pytest.mark.slow)]
-)
-def test_the_advice_for_a_damaged_journal_works(fake, damage):
+@pytest.mark.parametrize("damage", ["a record garbled", "overwritten", "the settings garbled"])
+def test_a_job_with_a_damaged_journal_can_be_stopped_and_run_again(fake, damage):
     job, _ = unattended(fake)
     DAMAGE[damage](job.state_dir / home.JOURNAL)
-    listing = offerwise("status", "--json")
+    listing = CliRunner().invoke(main, ["status", "--json"])
     assert json.loads(listing.stdout) == {"jobs": []}
-    assert "`offerwise stop --master URL --framework NAME`, and then remove" in listing.stderr
+    assert "damaged" in listing.stderr
 
-    assert offerwise("stop", "--master", fake.address, "--framework", "sleep").returncode == 0
+    stop = CliRunner().invoke(main, ["stop", "--master", fake.address, "--framework", "sleep"])
+    assert "is torn down" in stop.stdout
     assert frameworks(fake) == []
     shutil.rmtree(job.state_dir)
     with start(fake, 1) as job:
