@@ -15,7 +15,6 @@ from framework.model.resources import Amounts
 from framework.offers.policies import EXACT
 
 _CLUSTER_WIDE = ("no_agents", "allocator_paused", "agent_inactive", "hoarded", "quota_headroom")
-_BY_CHOICE = ("suppressed", "refuse_filter")
 _SMALLEST = Job(
     name="The cluster",
     policy=EXACT,
@@ -50,11 +49,11 @@ def _mends(fix: Fix, codes: tuple[str, ...]) -> bool:
 
 
 def _suspects(cluster: Cluster) -> Iterator[Framework]:
-    """Those worth a diagnosis: the rest are connected, run something, and did not just fail."""
+    """Those worth a diagnosis: the rest are connected, busy or resting, and did not just fail."""
     live = cluster.live_frameworks
     for each in live:
         failed = each.past_tasks and each.past_tasks[-1].failed
-        if failed or each.active is False or not _is_running(each):
+        if failed or each.active is False or not (_is_running(each) or _is_resting(each)):
             yield each
     gone = [each for each in cluster.frameworks or () if each.completed]
     lives = Counter(each.name for each in gone)
@@ -71,16 +70,21 @@ def _is_running(framework: Framework) -> bool:
     return bool(framework.tasks or framework.executors) or framework.used != Amounts()
 
 
+def _is_resting(framework: Framework) -> bool:
+    """It wants no offers, and is ours or has had work before."""
+    return bool(framework.suppressed and (framework.offerwise or framework.past_tasks))
+
+
 def _looks_stuck(framework: Framework, diagnosis: Diagnosis) -> bool:
     first = diagnosis.causes[0].code if diagnosis.causes else None
     if framework.completed:
         return first == "scheduler_unreachable"
     if diagnosis.verdict == "failing" or framework.active is False:
         return True
-    if _is_running(framework) or (framework.offerwise and framework.suppressed):
+    if _is_running(framework) or _is_resting(framework):
         return False
-    # One whose last task ended well, and that now wants no offers, is just idle.
-    if framework.past_tasks and (first is None or first in _BY_CHOICE or framework.suppressed):
+    # One whose last task ended well, and that now declines offers, is just idle.
+    if framework.past_tasks and (first is None or first == "refuse_filter"):
         return False
     return diagnosis.verdict in ("blocked", "never") or diagnosis.declined > 0
 
