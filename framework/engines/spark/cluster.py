@@ -22,7 +22,6 @@ from framework.engines.spark.workers import Workers
 from framework.engines.spark.workload import Workload
 from framework.journal.reader import LOCAL
 from framework.mesos.master import Master, Refused
-from framework.mesos.masters import cluster_key
 from framework.model.errors import BadInput, OfferwiseError
 from framework.runtime.session import Session
 from framework.runtime.supervision import address_towards
@@ -30,7 +29,7 @@ from framework.wording.text import plain
 
 POLL = 0.3
 ANOTHER_MASTER = (
-    "A master set in the application's code beats the one given here: remove its .master(...) or "
+    "If its code sets a master, that beats the one given here: remove its .master(...) or "
     "setMaster(...)."
 )
 
@@ -63,20 +62,16 @@ class SparkCluster:
         workload, options = self._workload, self._options
         self._check()
         self.host = self._own_address()
-        cluster = LOCAL if options.master == LOCAL else cluster_key(options.master)
         with ExitStack() as stack:
-            self.directory = stack.enter_context(
-                own_directory(cluster, workload.name, options.state_dir)
-            )
+            self.directory = stack.enter_context(own_directory(workload.name, options.state_dir))
             self._master = PrivateMaster(
                 self._spark, self.host, options.port, self.directory, workload.wire_properties
             )
             stack.enter_context(closing(self._master)).wait_until_up()
             self._metrics = stack.enter_context(closing(driver.Metrics()))
             self.url = self._master.url
-            self.properties = self._metrics.properties | driver.driver_properties(
-                workload, self.host, self._master.secret
-            )
+            told = driver.driver_properties(workload, self.host, self._master.secret)
+            self.properties = told | self._metrics.properties | {"spark.master": self.url}
             attendant = threading.Thread(target=self._attend, name="offerwise-spark", daemon=True)
             attendant.start()
             stack.callback(attendant.join)

@@ -69,7 +69,7 @@ class PrivateMaster:
         file = write_properties(directory / "master.properties", {**properties, **_LOCKED_DOWN})
         # Not through spark-class, which would add the options of a site's own standalone cluster.
         command = [
-            *(spark.java, "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
+            *(spark.java, "-Xms32m", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"),
             *("-cp", spark.class_path, "org.apache.spark.deploy.master.Master"),
             *("--host", self._host, "--port", str(port), "--webui-port", "0"),
             *("--properties-file", str(file)),

@@ -17,10 +17,9 @@ from framework.model.errors import BadInput
 
 
 @contextmanager
-def own_directory(cluster: str, name: str, named: str | Path | None) -> Iterator[Path]:
-    """The one named, or else the first of NAME.1, NAME.2, ... that no submitter is using."""
-    usual = home.default_directory(cluster, name)
-    numbered = (usual.with_name(f"{usual.name}.{number}") for number in itertools.count(1))
+def own_directory(name: str, named: str | Path | None) -> Iterator[Path]:
+    """The one named, or else the first of spark-1/NAME, spark-2/NAME, ... that is free."""
+    numbered = (home.default_directory(f"spark-{number}", name) for number in itertools.count(1))
     for directory in [Path(named).absolute()] if named else numbered:
         with _lock_file(directory) as lock:
             try:

@@ -9,6 +9,7 @@ from framework.engines.spark.cluster import ANOTHER_MASTER, SparkCluster
 from framework.engines.spark.installation import Installation
 from framework.engines.spark.state_dir import write_properties
 from framework.engines.spark.tether import Tethered
+from framework.wording.text import plain_lines
 
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
@@ -17,30 +18,35 @@ def submit(
     cluster: SparkCluster, spark: Installation, arguments: Sequence[str], say: Callable[[str], None]
 ) -> int:
     """The application's exit status, as a shell gives it. `arguments` end with its own."""
-    signalled = False
-
-    def pass_on(number: int, _frame: object) -> None:
-        nonlocal signalled
-        signalled = True
-        driver.signal(number)
-
-    with cluster, closing(driver := _start(cluster, spark, arguments)):
-        for number in _PASSED_ON:
-            if (
-                number == signal.SIGINT or signal.getsignal(number) != signal.SIG_IGN
-            ):  # As by nohup.
-                signal.signal(number, pass_on)
-        while driver.process.returncode is None and not cluster.failure:
-            with suppress(subprocess.TimeoutExpired):
-                driver.process.wait(0.2)
-        if cluster.failure:
-            raise cluster.failure
+    with cluster:
+        # Before the driver starts, which would otherwise inherit a SIGINT that is ignored.
+        signals = _catch_signals()
+        with closing(_start(cluster, spark, arguments)) as driver:
+            passed_on = 0
+            while driver.process.returncode is None:
+                if cluster.failure:
+                    raise cluster.failure
+                while passed_on < len(signals):
+                    driver.signal(signals[passed_on])
+                    passed_on += 1
+                with suppress(subprocess.TimeoutExpired):
+                    driver.process.wait(0.1)
     if cluster.failure:
-        say(f"Warning: {cluster.failure}")
-    elif not (cluster.was_used or cluster.said_unused or signalled):
+        say(plain_lines(f"Warning: {cluster.failure}"))
+    elif not (cluster.was_used or cluster.said_unused or signals):
         say(f"The application never asked for executors, so nothing ran on Mesos. {ANOTHER_MASTER}")
     status = driver.process.returncode
     return 128 - status if status < 0 else status
+
+
+def _catch_signals() -> list[int]:
+    """A list that grows as they come."""
+    caught: list[int] = []
+    for number in _PASSED_ON:
+        under_nohup = number == signal.SIGHUP and signal.getsignal(number) == signal.SIG_IGN
+        if not under_nohup:
+            signal.signal(number, lambda number, _: caught.append(number))
+    return caught
 
 
 def _start(cluster: SparkCluster, spark: Installation, arguments: Sequence[str]) -> Tethered:

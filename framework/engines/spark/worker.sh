@@ -63,7 +63,7 @@ exec 3< <(
   classes=$SPARK_HOME/jars/*${SPARK_DIST_CLASSPATH:+:$SPARK_DIST_CLASSPATH}
   export JAVA_HOME=$own SPARK_LOCAL_IP=127.0.0.1 SPARK_LOCAL_DIRS=${SPARK_LOCAL_DIRS:-$own/scratch}
   [ -n "$jars" ] && export SPARK_DIST_CLASSPATH=${SPARK_DIST_CLASSPATH:+$SPARK_DIST_CLASSPATH:}${jars#:}
-  exec "$java" -Xmx64m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$classes" \
+  exec "$java" -Xms16m -Xmx64m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -cp "$classes" \
     org.apache.spark.deploy.worker.Worker --properties-file "$own/worker.properties" \
     --host "$host" --port "${!worker_port}" --webui-port "${!page_port}" --work-dir "$own/work" \
     --cores "$OFFERWISE_CORES" --memory "${OFFERWISE_MEMORY_MIB}M" "$master" 2>&1

@@ -15,7 +15,8 @@ from framework.wording.text import counted
 
 IDLE_FOR = 2.0  # The driver's demand reaches us a second late.
 STALLED_FOR = 5.0
-SLOW_START = 12.0
+SLOW_START = 20.0
+STOPS_WITHIN = 20.0  # Beyond the grace period.
 
 _ALIVE = ("staging", "initializing", "holding", "running", "paused")
 
@@ -31,10 +32,14 @@ class Workers:
         self._said: set[str] = set()
 
     def stop(self) -> None:
-        """Returns when the cluster has everything back."""
-        with suppress(OfferwiseError):  # It may have ended by itself.
-            self._session.loop.submit(Stop())
-        self._ended.result()
+        """Returns when the cluster has everything back, unless its master is away."""
+        self._session.loop.submit(Stop())
+        try:
+            self._ended.result(self._session.configured.job.grace_period + STOPS_WITHIN)
+        except TimeoutError:
+            self._say("The Mesos master does not answer. The executors end by themselves.")
+            self._session.loop.detach()
+            self._ended.result()
 
     def tend(self, state: State, demand: int | None) -> None:
         """Raises if the job has ended."""
