@@ -48,7 +48,13 @@ class TaskBuilder:
 
     def encoded(self, tasks: Iterable[Task]) -> list[msgspec.Raw]:
         """As JSON at once, so that a big batch's dicts do not pile up while it waits to be sent."""
-        return [msgspec.Raw(msgspec.json.encode(self.task_info(task))) for task in tasks]
+        messages, model, text = [], None, b""
+        for task in tasks:
+            if model is None or not _differ_in_id_alone(model, task):
+                model, text = task, msgspec.json.encode(self.task_info(task))
+            own = text.replace(model.executor.id.encode(), task.executor.id.encode())
+            messages.append(msgspec.Raw(own))
+        return messages
 
     def task_info(self, task: Task) -> Message:
         executor = task.executor
@@ -72,6 +78,13 @@ class TaskBuilder:
         env = start["env"] | {variable["name"]: variable["value"] for variable in variables}
         info["data"] = as_data({"action": "resume"} if executor.resumes else start | {"env": env})
         return info
+
+
+def _differ_in_id_alone(one: Task, other: Task) -> bool:
+    """True of most neighbours. An id has a random part, so it stands nowhere else in a message."""
+    first, second = one.executor, other.executor
+    same_place = first.group == second.group and first.agent_id == second.agent_id
+    return same_place and one.shares == other.shares and not first.kept
 
 
 def _group_variables(group: Group) -> dict[str, str]:

@@ -22,24 +22,26 @@ def usable(resource: Resource, job: Job) -> bool:
     return resource.principal == job.principal
 
 
-class _Rest(Struct, gc=False):
-    """What is left of each entry, in the order of use."""
-
-    scalars: dict[str, list[Share]]
-    ports: list[tuple[Resource, int, int]]
+class _Entry(Struct, gc=False):
+    resource: Resource
+    left: float
 
 
 class Pool:
     """A predicate reads `offer`, `cpus`, `mem`, `disk`, `gpus` and `amount()`, and changes none."""
 
-    __slots__ = ("_job", "_rest", "cpus", "disk", "gpus", "launches", "mem", "offer", "offers")
+    __slots__ = (
+        "_job", "_ports", "_scalars", "cpus", "disk", "gpus", "launches", "mem", "offer", "offers",
+    )  # fmt: skip
 
     def __init__(self, offers: Sequence[Offer], job: Job) -> None:
         self.offers = offers
         self.offer = offer = offers[0]
         self.launches: tuple[Launch, ...] = ()
         self._job = job
-        self._rest: _Rest | None = None  # Made on first use: most pools never launch anything.
+        # What is left of each entry, in the order of use. Most pools never need to know.
+        self._scalars: dict[str, list[_Entry]] | None = None
+        self._ports: list[tuple[Resource, int, int]] | None = None
 
         plain = len(offers) == 1 and job.policy.sums_repeated_names
         listed = offer.resources if plain else self._listed()
@@ -61,10 +63,11 @@ class Pool:
 
     def amount(self, name: str) -> float:
         """What is left of any scalar resource."""
-        return fixed(sum(left for _, left in self._entries(name)))
+        return fixed(sum(entry.left for entry in self._entries(name)))
 
     def reserved(self, name: str) -> float:
-        return fixed(sum(left for entry, left in self._entries(name) if entry.role != UNRESERVED))
+        entries = self._entries(name)
+        return fixed(sum(entry.left for entry in entries if entry.resource.role != UNRESERVED))
 
     def port_count(self) -> int:
         return sum(last - first + 1 for _, first, last in self._port_ranges())
@@ -74,18 +77,16 @@ class Pool:
 
     def take(self, name: str, amount: float, shares: list[Share]) -> float:
         """Moves an amount of a scalar into `shares`, and returns how much of it is left."""
-        entries = (self._rest or self._sort_out()).scalars.get(name, [])
-        rounds = self._job.policy.rounds_scalars
-        remaining = 0.0
-        for index, (resource, left) in enumerate(entries):
+        rounds, remaining = self._job.policy.rounds_scalars, 0.0
+        for entry in (self._scalars or self._sort_out()).get(name, ()):
+            resource, left = entry.resource, entry.left
             if amount > 0 and left > 0:
-                whole = left <= amount or resource.volume or resource.indivisible
-                part = left if whole else amount
+                part = left if left <= amount or resource.volume or resource.indivisible else amount
                 shares.append((resource, part))
                 amount, left = amount - part, left - part
-                if rounds and (amount or left % 1):
-                    amount, left = fixed(amount), fixed(left)
-                entries[index] = (resource, left)
+                if rounds:
+                    amount, left = amount and fixed(amount), fixed(left) if left % 1 else left
+                entry.left = left
             remaining = self._sum(remaining, left) if remaining else left
         return remaining
 
@@ -109,26 +110,39 @@ class Pool:
     def _sum(self, one: float, other: float) -> float:
         return fixed(one + other) if self._job.policy.rounds_scalars else one + other
 
-    def _listed(self) -> list[Resource]:
-        listed = [resource for offer in self.offers for resource in offer.resources]
+    def _listed(self) -> Sequence[Resource]:
+        listed: Sequence[Resource] = self.offer.resources
+        if len(self.offers) > 1:
+            listed = [resource for offer in self.offers for resource in offer.resources]
         if self._job.policy.sums_repeated_names:
             return listed
         return list({resource.name: resource for resource in reversed(listed)}.values())
 
-    def _sort_out(self) -> _Rest:
-        job, self._rest = self._job, _Rest({}, [])
-        resources = [each for each in self._listed() if usable(each, job)]
+    def _in_order_of_use(self) -> Sequence[Resource]:
+        listed, job = self._listed(), self._job
+        for each in listed:
+            if each.role != UNRESERVED or each.revocable or each.indivisible:
+                break
+        else:
+            return listed
+        resources = [each for each in listed if usable(each, job)]
         if job.policy.reserved_first:
             resources.sort(key=lambda resource: resource.role == UNRESERVED)
-        for each in resources:
-            if not each.ranges:
-                self._rest.scalars.setdefault(each.name, []).append((each, each.amount))
-            elif each.name == "ports":
-                self._rest.ports += [(each, first, last) for first, last in each.ranges]
-        return self._rest
+        return resources
 
-    def _entries(self, name: str) -> list[Share]:
-        return (self._rest or self._sort_out()).scalars.get(name, [])
+    def _sort_out(self) -> dict[str, list[_Entry]]:
+        scalars: dict[str, list[_Entry]] = {}
+        for each in self._in_order_of_use():
+            if not each.ranges:
+                scalars.setdefault(each.name, []).append(_Entry(each, each.amount))
+        self._scalars = scalars
+        return scalars
+
+    def _entries(self, name: str) -> list[_Entry]:
+        return (self._scalars or self._sort_out()).get(name, [])
 
     def _port_ranges(self) -> list[tuple[Resource, int, int]]:
-        return (self._rest or self._sort_out()).ports
+        if self._ports is None:
+            ports = (each for each in self._in_order_of_use() if each.name == "ports")
+            self._ports = [(each, first, last) for each in ports for first, last in each.ranges]
+        return self._ports

@@ -8,6 +8,7 @@ to test.
 import pkgutil
 from collections import Counter
 from collections.abc import Callable
+from math import inf
 
 from framework.model.job import Constraint
 from framework.model.placement import Reason
@@ -81,8 +82,9 @@ def host_limit(demand: Demand) -> Check | None:
     return check
 
 
-def target(demand: Demand) -> Check:
-    return lambda _pool: demand.target_reached()
+def target(demand: Demand) -> Check | None:
+    bounded = demand.limit is not None or demand.cores_left < inf
+    return (lambda _pool: demand.target_reached()) if bounded else None
 
 
 def agent_excluded(demand: Demand) -> Check | None:

@@ -12,7 +12,9 @@ from framework.mesos.tasks import Supervision, TaskBuilder
 from framework.model.events import Offered, Subscribed
 from framework.model.executors import Ledger
 from framework.model.intents import Accept
+from framework.model.resources import Resource
 from framework.scheduler.core import Scheduler
+from tests import builders
 from tests.real_mesos import proto
 from tests.real_mesos.cluster import MesosCluster
 from tests.support import ROOT, wait_for
@@ -159,3 +161,17 @@ def test_a_supervisor_takes_the_container_and_all_but_the_cpus(launch, conf):
     assert sum(each.scalar.value for each in task.resources) == pytest.approx(0.9)
     order = json.loads(task.data)
     assert (order["command"], order["init"]) == (["app", "a b", "$HOME"], ["make ready"])
+
+
+@pytest.mark.parametrize("extra", [{}, {"ports": 1}, {"cores": 1.5}, {"init": ("true",)}])
+def test_encoding_a_batch_gives_each_task_its_own_message(extra):
+    wanted = builders.job(**{"cores": 1, "count": 12, "memory": 64, **extra})
+    others = [Resource("cpus", 2, role="etl"), Resource("ports", ranges=((1, 20),))]
+    events = [Subscribed("f"), Offered([builders.offer(extra=others)])]
+    accept = next(
+        each for each in Scheduler(wanted, LEDGER).step(0, events) if isinstance(each, Accept)
+    )
+    builder = TaskBuilder(wanted, Supervision("file:///none", "s.pyz", "exit 1", 3))
+    assert len(accept.tasks) == 12
+    decoded = [json.loads(bytes(each)) for each in builder.encoded(accept.tasks)]
+    assert decoded == json.loads(json.dumps([*map(builder.task_info, accept.tasks)]))
