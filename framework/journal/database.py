@@ -41,6 +41,7 @@ MIGRATIONS = (
     """,
 )
 FORMAT = len(MIGRATIONS)
+_GUESS = "Is the disk full or read-only, or the file another user's?"
 _BAD_RECORD = (msgspec.DecodeError, UnicodeDecodeError, KeyError, TypeError)
 _NOT_DAMAGE = frozenset(
     {
@@ -65,7 +66,7 @@ def explained(path: Path) -> Iterator[None]:
     except (sqlite3.DatabaseError, OSError, *_BAD_RECORD) as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if isinstance(error, OSError) or code in _NOT_DAMAGE:
-            problem = f"Cannot use the journal {path}: {error}. Is the disk full, or read-only?"
+            problem = f"Cannot use the journal {path}: {error}. {_GUESS}"
             then = ""
         else:
             problem = f"The journal {path} is damaged: {error}."

@@ -130,7 +130,12 @@ def access_of(reader: Reader, request: JobRequest, master: str | None = None) ->
     if reader.identity.cluster == LOCAL:
         return Access(reader.master)
     journalled = Configured.from_journal(reader.settings())
-    return load_access(request, master or reader.master, base=journalled)
+    # An address that only names the same masters must not take the journal's HTTPS away.
+    known = reader.identity.cluster.split(",")
+    is_news = master and (
+        "zk://" in master or not set(cluster_key(master).split(",")) <= set(known)
+    )
+    return load_access(request, master if is_news else reader.master, base=journalled)
 
 
 def start(

@@ -53,7 +53,7 @@ def _next(unattended: JobStatus) -> str:
 
 def _row(each: ExecutorStatus, now: float) -> tuple[str, ...]:
     note = ENDINGS.get(each.ending or "") or each.message.partition("\n")[0][:100]
-    if each.unreachable_since is not None:
+    if each.unreachable_since is not None and each.state not in ENDED:
         note = f"unreachable for {duration(now - each.unreachable_since)}"
     since = f"{duration(now - each.since)} ago"
     return each.id, each.hostname, number(each.cpus), mib(each.mem), each.state, since, note
@@ -81,4 +81,10 @@ def last_line(status: JobStatus) -> str:
     if status.state == "unattended":
         alive = counted(sum(group.alive for group in status.groups), "executor")
         return f"The scheduler has ended, leaving {alive}. {_next(status)}"
+    away = sum(each.ending == "stop" and bool(each.unreachable_since) for each in status.executors)
+    if away:
+        return plain(
+            f"{status.name} has {status.state}, with {counted(away, 'executor')} out of reach. "
+            "The master ends any whose agent returns."
+        )
     return plain(f"{status.name} has {status.state}, and holds nothing on the cluster.")

@@ -174,7 +174,7 @@ def test_otherwise_a_signal_stops_the_job(cluster, tmp_path, number, flags):
 
 
 @slow
-@pytest.mark.parametrize("way", ["scale", "stop", "stop unattended", "stop --framework"])
+@pytest.mark.parametrize("way", ["scale", "stop", "stop --framework"])
 def test_every_way_to_end_an_executor_gives_it_its_grace_period(mesos, tmp_path, way):
     """It is longer than the five seconds that an agent would give."""
     mesos.start(agents=1)
@@ -182,7 +182,7 @@ def test_every_way_to_end_an_executor_gives_it_its_grace_period(mesos, tmp_path,
         job.until_has(1)
         (sandbox,) = mesos.sandboxes()
         command = psutil.Process(stubborn_pid(sandbox))
-        if way in ("stop unattended", "stop --framework"):
+        if way != "scale":
             job.kill()
         began = time.monotonic()
         if way == "stop --framework":

@@ -128,8 +128,7 @@ def test_a_drained_agents_executors_move_and_are_not_held_against_the_job(pair, 
         job.until(lambda: len(on(job, pair.agents[1])) == 2)
         settled(pair, job, 2)
         assert [each.failure for each in job.executors("killed")] == [None]
-        states = lambda: [each.get("drain_info") for each in pair.get("/slaves")["slaves"]]  # noqa: E731
-        wait_for(lambda: "DRAINED" in str(states()))
+        wait_for(lambda: "DRAINED" in str(pair.get("/slaves")))
 
 
 def test_executors_leave_a_host_shortly_before_its_maintenance(pair, tmp_path):

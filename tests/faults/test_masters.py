@@ -1,6 +1,7 @@
 """Real masters restart, go silent and change leader under a running job."""
 
 import signal
+import sys
 
 import pytest
 
@@ -49,7 +50,7 @@ def test_a_change_of_leader_loses_nothing(mesos, tmp_path, by):
     address = {
         "redirect": follower.address,
         "list": f"{leader.address},{follower.address}",
-        "zookeeper": mesos.zookeeper.url,
+        "zookeeper": mesos.zookeeper.url.replace("zk://", "zk://etl:zk-password@"),
     }[by]
     with sleepers(tmp_path, address, 3) as job:
         before = settled(mesos, job, 3)
@@ -58,6 +59,8 @@ def test_a_change_of_leader_loses_nothing(mesos, tmp_path, by):
         job.until_says(f"Subscribed to {follower.address}")
         assert is_unharmed(mesos, job, before)
         job.kill()
+        kept = b"".join(path.read_bytes() for path in job.state_dir.glob("journal*"))
+        assert b"zk-password" not in kept + job.output.encode()
         assert job.json("stop")["state"] == "stopped"
         assert nothing_is_left(mesos)
 
@@ -90,14 +93,21 @@ def test_a_master_that_freezes_and_wakes_among_our_abandoned_calls_loses_nothing
 
 
 def test_a_stop_with_no_master_says_what_is_left_and_can_be_finished(mesos, tmp_path):
+    impatient = "import runpy, framework.runtime.loop as loop; loop.STOP_WITHOUT_MASTER = 1"
+    program = [
+        sys.executable,
+        "-c",
+        f"{impatient}; runpy.run_module('framework', run_name='__main__')",
+    ]
     mesos.start(agents=1, max_agent_ping_timeouts=4)
-    with sleepers(tmp_path, mesos.address, 2) as job:
+    with sleepers(tmp_path, mesos.address, 2, program=program) as job:
         before = settled(mesos, job, 2)
         mesos.master.kill()
         job.signal(signal.SIGINT)
         assert job.exit_status() == 1
         assert f"offerwise stop --state-dir {job.state_dir}" in job.output
         assert commands(mesos) == before
+        assert "It was stopping: `stop` finishes that." in job.command("status").stdout
 
         mesos.master.start()
         assert job.json("stop")["state"] == "stopped"

@@ -110,7 +110,8 @@ def test_a_restricted_principal_runs_and_stops_a_job_over_tls(steady_mesos, tmp_
             assert mesos.state()["frameworks"][0]["principal"] == "etl"
             job.kill()
             assert leaks(job) == []
-            assert job.json("stop")["state"] == "stopped"
+            as_a_name_only = proxy.url.replace("https", "http")
+            assert job.json("stop", "--master", as_a_name_only)["state"] == "stopped"
             assert nothing_is_left(mesos)
 
 
@@ -170,7 +171,7 @@ def test_each_refusal_stops_the_job_with_its_cause(steady_mesos, tmp_path, as_et
             (mesos.address, (*login, file_of(VALUE)), "401 Unauthorized. It rejects"),
             (mesos.address, ("--token-file", file_of(TOKEN)), "401 Unauthorized. It rejects"),
             (mesos.address, (*as_etl[2:], "--role", "web"), "Not authorized to"),
-            (mesos.address, (*as_etl, "--user", "nobody", "--max-failures", 1), "not authorized"),
+            (mesos.address, (*as_etl, "--user", "nobody", "--max-failures", 1), "to launch task"),
             (proxy.url, as_etl, "is not trusted: unable to get local issuer"),
             (misnamed.url, (*as_etl, "--ca-file", misnamed.ca_file), "IP address mismatch"),
         ]):  # fmt: skip
