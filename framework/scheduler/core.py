@@ -227,7 +227,8 @@ class Scheduler:
         self._lifecycle.forget()
         for executor in list(books.alive.values()):
             if books.stopping:
-                books.put(executor, state="killed", doubted_since=None)
+                # One that is out of sight runs on until its agent is back.
+                books.put(executor, state="killed" if executor.doubted_since is None else "lost")
             else:
                 books.put(executor, state="lost", message="The master removed the framework.")
         if books.stopping:

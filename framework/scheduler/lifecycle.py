@@ -134,6 +134,9 @@ class Lifecycle:
             self._paused(books.put(executor, confirmed=True))
         elif state == "lost" and executor.resuming:
             self._paused(executor)  # The resume failed. A listing tells if the supervisor lives.
+        elif update.reason == "REASON_EXECUTOR_TERMINATED" and _never_began(executor, state):
+            why = "the supervisor did not start. It needs python3, 3.8 or later: see its stderr."
+            self.close(executor, state, "init_failed", f"init_failed: {why}")
         else:
             self.close(executor, state, update.report.failure or update.reason, update.message)
 
@@ -160,6 +163,10 @@ class Lifecycle:
             # It has no task left to kill. If this call is lost, a listing finds it.
             books.ask(Shutdown(executor_id_of(task_id), update.agent_id))
             books.note(has_paused=True)
+
+
+def _never_began(executor: Executor, state: ExecutorState) -> bool:
+    return executor.supervised and executor.state == "staging" and state == "failed"
 
 
 def _fits_back(returned: Executor, demand: Demand) -> bool:

@@ -57,6 +57,11 @@ def test_the_kind_of_a_failure_is_not_lost_to_a_quicker_reconciliation():
     assert (story[1].reason, story[1].at_fault) == ("init_failed", True)
 
 
+def test_a_supervisor_that_cannot_start_is_no_crash_of_the_command():
+    story = Story(job(cores=1, count=1, init=("true",))).offer()
+    assert story.update(1, "FAILED", "REASON_EXECUTOR_TERMINATED")[1].reason == "init_failed"
+
+
 def test_a_launch_that_arrives_twice_does_not_cost_the_executor():
     assert running().update(1, "DROPPED", "REASON_INVALID_OFFERS").states == ["running"]
 

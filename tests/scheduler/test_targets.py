@@ -90,6 +90,13 @@ def test_a_stop_does_not_wait_for_ever():
     assert story.wait(2).of(Teardown)
 
 
+def test_a_stop_does_not_claim_to_have_killed_what_it_cannot_reach():
+    story = running(1).reconciled(1, "UNREACHABLE").tell(Stop())
+    assert story.of(Teardown)
+    assert story.tell(events.Removed()).states == ["lost"]
+    assert story[1].doubted_since is not None
+
+
 def test_a_second_stop_cuts_the_grace_period_short():
     story = running(1).tell(Stop()).tell(Stop(at_once=True))
     assert story.said == [Kill(story[1].id, "a1", 0), Teardown()]

@@ -1,0 +1,1 @@
+"""`offerwise run` with real supervisors, on real Mesos and in local mode."""
