@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from framework.cli.cluster_options import Source, Subject, cluster_options, read_subject
 from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import json_option, print_json, warn
+from framework.cli.spark_submit import with_own_line
 from framework.config import Configured, JobRequest
 from framework.config.names import nearest
 from framework.model.errors import BadInput
@@ -63,7 +64,8 @@ def plan(
     Example:
       offerwise plan --hosts 15x16c32g --executor-memory 10g --executor-cores 5 --compare exact
     """
-    subject = read_subject(source, request.with_command(command), "plan")
+    request = with_own_line(request, command) or request.with_command(command)
+    subject = read_subject(source, request, "plan")
     configured = subject.configured
     own = _plan(configured.job, subject, idle)
     warnings = [*configured.warnings]

@@ -2,19 +2,23 @@
 
 import os
 import queue
+import shlex
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from framework.cli.output import report, warn
+from framework.config import JobRequest
 from framework.model.errors import BadInput
 
 if TYPE_CHECKING:
     from framework.engines.spark.command_line import CommandLine
+    from framework.engines.spark.installation import Installation
     from framework.engines.spark.workload import Workload
 
 
@@ -51,7 +55,7 @@ def spark_submit(context: click.Context, words: tuple[str, ...]) -> None:
     """
     from framework.engines.spark.cluster import SparkCluster
     from framework.engines.spark.command_line import CommandLine
-    from framework.engines.spark.installation import Missing, find_spark
+    from framework.engines.spark.installation import find_spark
     from framework.engines.spark.submit import submit
 
     line = CommandLine.parse(words)
@@ -60,11 +64,7 @@ def spark_submit(context: click.Context, words: tuple[str, ...]) -> None:
         return
     if line.has("--version"):
         os.execvp("bash", ["bash", f"{find_spark().home}/bin/spark-submit", "--version"])
-    try:
-        spark = find_spark()
-    except Missing:
-        spark = None  # A dry run needs none, and a mistake in the line is told first.
-    workload = line.workload(spark.environment if spark else os.environ)
+    spark, workload = _read(line)
     for warning in workload.warnings:
         warn(warning)
     if line.has("--dry-run"):
@@ -77,6 +77,32 @@ def spark_submit(context: click.Context, words: tuple[str, ...]) -> None:
     with _to_stderr() as say:
         status = submit(SparkCluster(workload, spark, options, say), spark, line.for_spark, say)
     context.exit(status)
+
+
+def with_own_line(request: JobRequest, words: Sequence[str]) -> JobRequest | None:
+    """For `plan` and `why`: the job, if the words after `--` are an `offerwise spark-submit`."""
+    if len(words) == 1:
+        with suppress(ValueError):
+            words = shlex.split(words[0].replace("\\\n", " "))
+    if [Path(word).name for word in words[:2]] != ["offerwise", "spark-submit"]:
+        return None
+
+    from framework.engines.spark.command_line import CommandLine
+
+    line = CommandLine.parse(words[2:])
+    hosts = {"offerwise.hosts": ",".join(line.values("--hosts"))} if line.has("--hosts") else {}
+    amended = request.over(line.request).over(JobRequest(conf=hosts))
+    return _read(replace(line, request=amended))[1].job_request
+
+
+def _read(line: "CommandLine") -> tuple["Installation | None", "Workload"]:
+    from framework.engines.spark.installation import Missing, find_spark
+
+    try:
+        spark = find_spark()
+    except Missing:
+        spark = None  # A plan needs none, and a mistake in the line is told first.
+    return spark, line.workload(spark.environment if spark else os.environ)
 
 
 def _dry_run(line: "CommandLine", workload: "Workload") -> None:

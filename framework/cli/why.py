@@ -11,6 +11,7 @@ import click
 from framework.cli.cluster_options import Source, Subject, cluster_options, read_subject
 from framework.cli.job_options import JobCommand, job_options
 from framework.cli.output import json_option, print_json, warn
+from framework.cli.spark_submit import with_own_line
 from framework.config import JobRequest, load, spark_submit_request
 from framework.model.diagnosis import Diagnosis, Survey
 from framework.model.errors import BadInput, Unsatisfied
@@ -104,6 +105,8 @@ def _with_words(request: JobRequest, words: Sequence[str]) -> JobRequest:
     """What follows `--` is a pasted spark-submit line, quoted or not; or else `run`'s command."""
     if not words:
         return request
+    if ours := with_own_line(request, words):
+        return ours
     if not _SPARK_PROGRAM.match(_VARIABLES.sub("", " ".join(words), count=1)):
         return request.with_command(words)
     if len(words) == 1:

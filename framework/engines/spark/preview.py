@@ -1,6 +1,5 @@
 """What a Spark job would get from a cluster, beside what Spark on Mesos gave the same line."""
 
-import shlex
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -96,8 +95,8 @@ def comparison_lines(workload: Workload, old: Outcome | str, now: Outcome) -> li
 
 
 def worker_memory_text(job: Job) -> str:
-    flag = shlex.join(["--worker-memory", f"{job.groups[0].worker_memory}m"])
-    return f"To count Spark's Worker in `offerwise plan` and `why`, give them {flag}."
+    flag = f"--worker-memory {job.groups[0].worker_memory}m"
+    return f"`plan` and `why` count Spark's Worker if given {flag}, or this whole line after --."
 
 
 def _column(title: str, outcome: Outcome) -> tuple[str, ...]:

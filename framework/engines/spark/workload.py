@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-from collections.abc import Mapping
 from importlib import resources
 
 import javaproperties
@@ -12,13 +11,12 @@ from msgspec.structs import replace
 
 from framework.config import Configured, JobRequest, load
 from framework.config.layers import Settings
-from framework.config.reading import Purpose
+from framework.config.request import conf_settings
 from framework.config.table import KEYS
 from framework.config.values import join_list
 from framework.engines.spark import legacy
 from framework.engines.spark.installation import Installation
 from framework.model.job import Group
-from framework.model.settings import Origin, Setting
 from framework.wording.text import duration
 
 WORKER_MEMORY = 235  # MiB. docs/spark.md has the measurement.
@@ -41,12 +39,15 @@ class Workload(Struct, frozen=True):
     @classmethod
     def of(cls, request: JobRequest, default_name: str) -> "Workload":
         asked = load(request, "plan")
+        if DYNAMIC not in asked.settings:  # Otherwise its minimum and maximum would count.
+            request = replace(request, conf={**request.conf, DYNAMIC: "false"})
+            asked = load(request, "plan")
         legacy.refuse_unsupported(asked)
         return cls(request, asked, default_name)
 
     def with_settings(self, settings: Settings) -> "Workload":
         """These beat every other source."""
-        return Workload.of(self._request_with(settings), self.default_name)
+        return Workload.of(_over(self.request, settings), self.default_name)
 
     @property
     def group(self) -> Group:
@@ -58,7 +59,7 @@ class Workload(Struct, frozen=True):
 
     @property
     def is_dynamic(self) -> bool:
-        return DYNAMIC in self.asked.settings and KEYS[DYNAMIC].read(self.asked.settings[DYNAMIC])
+        return bool(KEYS[DYNAMIC].read(self.asked.settings[DYNAMIC]))
 
     @property
     def is_capped(self) -> bool:
@@ -96,9 +97,14 @@ class Workload(Struct, frozen=True):
     def value(self, key: str) -> str | None:
         return self.asked.settings[key].value.strip() if key in self.asked.settings else None
 
+    @property
+    def job_request(self) -> JobRequest:
+        """All that bears on placement, the Worker included."""
+        return _over(self.request, conf_settings(self._job_conf()))
+
     def planned(self) -> Configured:
-        """The job to plan with. Under dynamic allocation it shows how far the job may grow."""
-        return self._load(self._job_conf(), "plan")
+        """Under dynamic allocation it shows how far the job may grow."""
+        return load(self.job_request, "plan")
 
     def launchable(self, spark: Installation, master_url: str, secret: str) -> Configured:
         command = ["bash", "-c", 'eval "$OFFERWISE_SPARK_SCRIPT"', "spark-worker", master_url]
@@ -107,25 +113,19 @@ class Workload(Struct, frozen=True):
             SECRET_VARIABLE: secret,
             **self._worker_files(),
         }
-        conf = self._job_conf() | {f"spark.executorEnv.{k}": v for k, v in variables.items()}
+        conf = {f"spark.executorEnv.{k}": v for k, v in variables.items()}
         conf["offerwise.executor.command"] = shlex.join(command + self._script_arguments(spark))
         if uri := self._spark_uri(spark):
             uris = [*(each.value for each in self.group.uris), uri]
             conf["spark.mesos.uris"] = join_list(uris, ",")
-        return self._load(conf, "run")
-
-    def _request_with(self, settings: Settings) -> JobRequest:
-        return replace(self.request, flags={**self.request.flags, **settings})
-
-    def _load(self, conf: Mapping[str, str], purpose: Purpose) -> Configured:
-        ours = {key: Setting(value, Origin("conf", key)) for key, value in conf.items()}
-        return load(self._request_with(ours), purpose)
+        return load(_over(self.job_request, conf_settings(conf)), "run")
 
     def _job_conf(self) -> dict[str, str]:
         job = self.asked.job
         failover = job.failover_timeout if self.value(_FAILOVER) else FAILOVER_TIMEOUT
         defaults = {
             "spark.app.name": self.name,
+            "offerwise.policy": job.policy.name,
             "spark.executor.cores": self.cores,
             "offerwise.gracePeriod": self.value("spark.mesos.coarse.shutdownTimeout"),
             _WORKER_MEMORY: f"{WORKER_MEMORY}m",
@@ -172,3 +172,7 @@ class Workload(Struct, frozen=True):
             "OFFERWISE_SPARK_PROPERTIES": javaproperties.dumps(properties, timestamp=False),
             "OFFERWISE_SPARK_GPUS": json.dumps([gpus | {"addresses": addresses}]),
         }
+
+
+def _over(request: JobRequest, settings: Settings) -> JobRequest:
+    return replace(request, flags={**request.flags, **settings})
