@@ -1,6 +1,6 @@
 """`offerwise supervisor`."""
 
-from pathlib import Path
+from typing import BinaryIO
 
 import click
 
@@ -10,11 +10,11 @@ import click
     "-o",
     "--output",
     metavar="FILE",
-    type=click.Path(path_type=Path, dir_okay=False, readable=False),
+    type=click.File("wb"),
     required=True,
     help="The file to write.",
 )
-def supervisor(output: Path) -> None:
+def supervisor(output: BinaryIO) -> None:
     """Write the supervisor as one file, to serve where agents cannot call the scheduler back.
 
     \b
@@ -22,7 +22,6 @@ def supervisor(output: Path) -> None:
       offerwise supervisor -o /srv/www/supervisor.pyz
       offerwise run --supervisor-uri https://files.example.com/supervisor.pyz ...
     """
-    from framework.mesos.state.snapshot import write_whole
     from framework.runtime.files import build_supervisor
 
-    write_whole(output, build_supervisor())
+    output.write(build_supervisor())

@@ -148,6 +148,11 @@ class Advisor:
             self._said.add(topic)
             self._say("\n".join(lines))
 
+    def _only_calls_back(self, executor: Executor) -> bool:
+        """Whether Mesos's own fetcher had nothing to get but the supervisor, and that from us."""
+        job = self._configured.job
+        return executor.supervised and not (job.supervisor_uri or job.group(executor.group).uris)
+
     def _examine(self, failed: Executor) -> Failure:
         stderr = ""
         with suppress(OfferwiseError):
@@ -156,8 +161,11 @@ class Advisor:
                     self._access, failed.address, framework_id, failed.id, timeout=3
                 ) as box:
                     stderr = self._scrub(box.tail("stderr"))
+        code = failure_code(failed, stderr, self._own_server) or "executor_crashed"
+        if code == "fetch_failed" and failed.reason != code and self._only_calls_back(failed):
+            code = "scheduler_unreachable"  # A fetch that hung has named no URL.
         return Failure(
-            code=failure_code(failed, stderr, self._own_server) or "executor_crashed",
+            code=code,
             agent_id=failed.agent_id,
             task_id=failed.task_id,
             message=failed.message,

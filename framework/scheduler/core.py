@@ -125,7 +125,7 @@ class Scheduler:
             self._stop(outcome)
         allowed = self._allowed()
         short = wanting if allowed == books.job or not wanting else books.wanting(allowed)
-        self.waiting &= short
+        self.waiting &= short - self._gang.resting()
         if books.subscribed:
             self._seek(_only(allowed, short - self._idle_groups()))
             self._reconciliation.settle()

@@ -10,6 +10,10 @@ from framework.scheduler.gang import gang_minimum
 from framework.wording.text import counted, plain
 
 STDERR_LINES = 8
+CALL_BACK = (
+    "Give --advertise an address that agents can reach, "
+    "or name another source with --supervisor-uri."
+)
 
 
 def failure_lines(executor: Executor, failure: Failure, own_server: str | None) -> list[str]:
@@ -19,9 +23,11 @@ def failure_lines(executor: Executor, failure: Failure, own_server: str | None) 
     lines += [f"    {line}" for line in rest]
     if failure.code == "scheduler_unreachable":
         lines.append(
-            f"  The agent could not fetch from this scheduler at {own_server}. Give --advertise "
-            "an address that agents can reach, or name another source with --supervisor-uri."
+            f"  The agent could not fetch from this scheduler at {own_server}. {CALL_BACK}"
         )
+    elif failure.code == "registration_timeout" and executor.supervised:
+        # A firewall that drops packets makes the fetch hang, and so leaves no error of its own.
+        lines.append(f"  The agent may not reach this scheduler at {own_server}. {CALL_BACK}")
     tail = [line for line in failure.stderr.splitlines()[-STDERR_LINES:] if line not in rest]
     if tail:
         lines += ["  Its stderr ends:", *(f"    {line}" for line in tail)]

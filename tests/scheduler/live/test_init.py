@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import socket
 import tarfile
 
 import pytest
@@ -80,10 +81,10 @@ def test_a_source_that_is_not_there_is_named_before_anything_launches(tmp_path):
 
 
 @slow
-def test_an_agent_that_cannot_call_back_is_reported_with_the_address_tried(place, web, monkeypatch):
+def test_an_agent_that_cannot_call_back_is_reported_with_the_address_tried(real, web, monkeypatch):
     monkeypatch.setenv("http_proxy", web.url)  # The agent's proxy, which lets nothing through.
     address = f"127.0.0.1:{free_port()}"
-    with place.run(*ONE, "--init", "true", "--advertise", address, "--", "true") as job:
+    with real.run(*ONE, "--init", "true", "--advertise", address, "--", "true") as job:
         assert job.exit_status() == 1
         assert "failed, scheduler_unreachable: " in job.output
         assert f"could not fetch from this scheduler at {address}" in job.output
@@ -91,6 +92,17 @@ def test_an_agent_that_cannot_call_back_is_reported_with_the_address_tried(place
         assert tried.startswith(f"http://{address}/")
         token = tried.split("/")[-2]
         assert token not in job.output + job.command("status", "--json").stdout
+
+
+@slow
+def test_an_agent_whose_call_back_hangs_is_reported_with_the_address_too(real, monkeypatch):
+    address = f"127.0.0.1:{free_port()}"
+    flags = *ONE, "--init", "true", "--advertise", address, "--", "true"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with real.run(*flags, executor_registration_timeout="2secs") as job:
+            assert job.exit_status() == 1
+            assert f"this scheduler at {address}" in job.output
 
 
 @slow
