@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from framework.config import Configured, changed_keys
+from framework.config import Configured, changed_keys, check_fetch_sources
 from framework.journal.home import same_cluster
 from framework.journal.reader import LOCAL, Identity, Reader
 from framework.journal.writer import Writer
@@ -60,9 +60,11 @@ def begin(
     last = None if reader.is_blank() else reader.ledger()
     # With launches and no id, the master removed the framework and the job was starting anew.
     begun = last and (last.framework_id or last.launches)
-    if last and begun and not last.closed and identity.cluster != LOCAL:
-        if last.outcome is None:
-            return _take_over(configured, identity, journal)
+    on_cluster = last and begun and not last.closed and identity.cluster != LOCAL
+    if on_cluster and last and last.outcome is None:
+        return _take_over(configured, identity, journal)
+    check_fetch_sources(configured)  # A job that is taken over has its staged copies.
+    if on_cluster:
         finish_stop(access, journal)
         say("The last run's stop had been cut short, and is now finished.")
     # A subscription may have been made, and its answer lost. The same run id finds it again.
