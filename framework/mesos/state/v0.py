@@ -165,7 +165,7 @@ class _Holdings:
             capabilities=entry.capabilities,
             completed=completed,
             # A removed framework can keep the marks that it had.
-            active=False if completed else entry.active,
+            active=False if completed or entry.connected is False else entry.active,
             connected=False if completed else entry.connected,
             recovered=entry.recovered,
             pid=entry.pid,

@@ -71,7 +71,9 @@ class AgentReader:
         whole = self.summed(entry.resources)
         if entry.unreserved_resources_full is not ABSENT:
             unreserved = self._listed(entry.unreserved_resources_full)
-        elif entry.unreserved_resources is ABSENT or entry.unreserved_resources == entry.resources:
+        elif entry.unreserved_resources is ABSENT:
+            unreserved = unlisted(whole, self._reserved(entry.reserved_resources))
+        elif entry.unreserved_resources == entry.resources:
             return whole
         else:
             unreserved = self.summed(entry.unreserved_resources)
@@ -98,7 +100,7 @@ class AgentReader:
             self._taken(total, entry.offered_resources, entry.offered_resources_full, offered),
             self._attributes(entry.attributes),
             address_in(entry.pid),
-            entry.active,
+            entry.active and not (entry.deactivated or entry.drain_info),
             entry.deactivated,
             entry.drain_info.state if entry.drain_info else None,
             self._capabilities(entry.capabilities),

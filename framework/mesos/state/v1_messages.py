@@ -103,8 +103,8 @@ class FrameworkInfo(Struct):
 
 class FrameworkEntry(Struct):
     framework_info: FrameworkInfo
-    active: bool = False
-    connected: bool = False
+    active: bool | None = None
+    connected: bool | None = None
     recovered: bool = False
     registered_time: Time | None = None
     reregistered_time: Time | None = None
