@@ -183,7 +183,7 @@ def _own_framework(cluster: Cluster, name: str | None) -> str | None:
 def _observed(access: Access, purpose: Purpose, framework: str | None) -> Cluster:
     from framework.mesos.observe import observe
 
-    return observe(access, 2, framework) if purpose == "why" else observe(access, 1)
+    return observe(access, 2, framework, hurried=True) if purpose == "why" else observe(access, 1)
 
 
 def _offline(source: Source) -> Cluster:

@@ -38,6 +38,10 @@ class Denied(Refused, BadInput):
     """401 or 403."""
 
 
+class Silent(Unreachable):
+    """The master took the request, and did not answer in time."""
+
+
 class Master:
     """Follows the leader, and tries again for `patience` seconds. Threads may share it."""
 
@@ -198,12 +202,10 @@ def _failure(url: str, error: httpx.RequestError, timeout: float) -> BadInput:
             f"The certificate of {url} is not trusted: {cause.verify_message.rstrip('.')}. "
             "Name its authority with --ca-file, and use a host name that it covers."
         )
-    if isinstance(error, httpx.TimeoutException):
-        why = (
-            "no connection"
-            if isinstance(error, httpx.ConnectTimeout)
-            else f"no answer in {timeout:g} s"
-        )
+    if isinstance(error, httpx.ConnectTimeout):
+        why = "no connection"
+    elif isinstance(error, httpx.TimeoutException):
+        return Silent(f"Cannot reach the master at {url}: no answer in {timeout:g} s.")
     elif isinstance(cause, ssl.SSLError):
         why = f"TLS failed ({cause.reason}). Does it speak plain http?"
     else:

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from framework.mesos.master import Denied, Master, Refused
+from framework.mesos.master import Denied, Master, Refused, Silent
 from framework.mesos.masters import Unreachable
 from framework.mesos.sandbox import with_stderr
 from framework.mesos.state import allocator
@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 _FIRST_ANSWER = 4.0  # Seconds that a master may take over its first, trivial answer.
 _SMALL_ANSWER = 1.5
+_HURRIED_ANSWER = 2.5  # Of silence before a full state, where a person waits.
+_WAIT_LONGER = "`offerwise snapshot` waits longer, and --state reads what it saves."
 _METRICS = "/metrics/snapshot?timeout=1secs"  # Without it, a busy allocator holds up the answer.
 _DEBUG = "/allocator/offer_constraints_debug"
 # Path: what it tells, its shape, and the first release that has it.
@@ -43,12 +45,19 @@ _ENDPOINTS: dict[str, tuple[str, Any, tuple[int, int]]] = {
 }
 
 
-def observe(access: Access, samples: Literal[1, 2] = 2, framework: str | None = None) -> Cluster:
+def observe(
+    access: Access,
+    samples: Literal[1, 2] = 2,
+    framework: str | None = None,
+    *,
+    hurried: bool = False,
+) -> Cluster:
     """Two samples take about two seconds. The last failures of `framework`, a name or an id, get
     the end of their stderr. Only a master that will not list its agents at all is an error.
+    If `hurried`, a state that is slow to come is done without.
     """
     with Master(access) as master:
-        cluster = _Observer(master).read(apart=samples == 2)
+        cluster = _Observer(master, hurried).read(apart=samples == 2)
     return with_stderr(cluster, access, framework) if framework else cluster
 
 
@@ -58,14 +67,17 @@ def sample_interval(flags: Flags | None) -> float:
 
 
 class _Observer:
-    def __init__(self, master: Master) -> None:
+    def __init__(self, master: Master, hurried: bool) -> None:
         self._master = master
+        self._state_timeout = _HURRIED_ANSWER if hurried else None
         self._unchecked: dict[str, Unchecked] = {}
         self._errors: list[Exception] = []
 
     def read(self, *, apart: bool) -> Cluster:
         has_v1 = self._find_leader()
         first = self._v0_state()
+        if first is None and isinstance(self._errors[-1], Silent):
+            return self._stamped(self._summary(), None)
         began, leader = time.monotonic(), self._master.url
         again = self._v1_state if has_v1 else self._v0_state if first and apart else None
         if first is None:
@@ -88,12 +100,15 @@ class _Observer:
         if self._master.url != leader:
             earlier = None  # A new leader counts from zero.
         cluster = _enriched(self._with_whole_agents(cluster), small, earlier)
+        return self._stamped(cluster, interval if apart else None)
+
+    def _stamped(self, cluster: Cluster, interval: float | None) -> Cluster:
         return replace(
             cluster,
             source="master",
             origin=self._master.url or "",
             time=time.time(),
-            interval=interval if apart else None,
+            interval=interval,
             unchecked=tuple(self._unchecked[what] for what in sorted(self._unchecked)),
         )
 
@@ -108,21 +123,35 @@ class _Observer:
 
     def _v0_state(self) -> Cluster | None:
         what = "the master's flags and schedulers' addresses"
-        cluster = self._try(what, "/state", read_state)
+        cluster = self._try(what, "/state", read_state, self._state_timeout)
         if cluster is None and getattr(self._errors[-1], "status", None) == 404:
-            cluster = self._try(what, "/state.json", read_state)  # Its name before Mesos 0.25.
+            # Its name before Mesos 0.25.
+            cluster = self._try(what, "/state.json", read_state, self._state_timeout)
         if cluster is not None and cluster.flags is None:
             self._note("the master's flags", "the master leaves them out.", forbidden=True)
             return replace(cluster, authorization=True)
         return cluster
 
     def _v1_state(self) -> Cluster | None:
-        return self._try("why tasks ended", "GET_STATE", read_state)
+        return self._try("why tasks ended", "GET_STATE", read_state, self._state_timeout)
+
+    def _summary(self) -> Cluster:
+        """One cheap request, for a master that is too busy to give its state."""
+        advice = f" {_WAIT_LONGER}" if self._state_timeout else ""
+        why = f"The master at {self._master.url} is too busy to give its state in time.{advice}"
+        cluster = self._try("agents", "/state-summary", read_state, _SMALL_ANSWER)
+        if cluster is None:
+            raise Silent(why)
+        self._unchecked.clear()
+        self._note("roles, tasks, offers, quota and the master's flags", why)
+        return cluster
 
     def _listing(self) -> Cluster:
         """The least that is of any use: the agents."""
         for path in ("/state-summary", "/slaves"):
-            if cluster := self._try("frameworks and their tasks", path, read_state):
+            if cluster := self._try(
+                "frameworks and their tasks", path, read_state, self._state_timeout
+            ):
                 self._note("frameworks' roles, tasks and offers", str(self._errors[0]))
                 return cluster
         error = self._errors[0]
@@ -144,7 +173,8 @@ class _Observer:
         filtered = cluster.source == "v1_state" and cluster.authorization is not False
         if not filtered and cluster.exact_reservations:
             return cluster
-        listed = self._try("resources of roles that ACLs hide", "/slaves", read_state)
+        what = "resources of roles that ACLs hide"
+        listed = self._try(what, "/slaves", read_state, self._state_timeout)
         if listed is None:
             return cluster
         return replace(cluster, agents=listed.agents, exact_reservations=listed.exact_reservations)

@@ -4,6 +4,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+HANGS = object()
+
 
 def scalar(name, value, **fields):
     return {"name": name, "type": "SCALAR", "scalar": {"value": value}, **fields}
@@ -43,6 +45,7 @@ class Canned(ThreadingHTTPServer):
     """`answers` maps a path or a call's type to JSON, or to (status, body[, headers]).
 
     A list of such tuples is used up one by one, the last for ever. Anything else gets 404.
+    `HANGS` is not answered until the server closes.
     """
 
     daemon_threads = True
@@ -50,6 +53,7 @@ class Canned(ThreadingHTTPServer):
     def __init__(self, answers):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.answers, self.asked, self.authorizations = answers, [], []
+        self.closing = threading.Event()
         self.address = f"127.0.0.1:{self.server_address[1]}"
 
     def __enter__(self):
@@ -57,6 +61,7 @@ class Canned(ThreadingHTTPServer):
         return self
 
     def __exit__(self, *_):
+        self.closing.set()
         self.shutdown()
         self.server_close()
 
@@ -72,6 +77,9 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.asked.append(what)
         self.server.authorizations.append(self.headers["Authorization"])
         answer = self.server.answers.get(what, (404, b""))
+        if answer is HANGS:
+            self.server.closing.wait()
+            return
         if isinstance(answer, list):
             answer = answer.pop(0) if len(answer) > 1 else answer[0]
         status, body, *headers = answer if isinstance(answer, tuple) else (200, answer)

@@ -11,7 +11,7 @@ from framework.mesos.observe import observe, sample_interval
 from framework.model.access import Access, Credentials
 from framework.model.cluster import Flags
 from framework.model.errors import BadInput
-from tests.mesos.canned import Canned, scalar, slave, v0_state
+from tests.mesos.canned import HANGS, Canned, scalar, slave, v0_state
 from tests.support import free_port
 
 V1_STATE = {"get_state": {"get_agents": {}, "get_frameworks": {}}}
@@ -129,3 +129,28 @@ def test_a_frameworks_name_that_is_not_utf_8_does_not_hide_the_cluster():
 def test_samples_are_further_apart_than_the_allocators_runs_within_three_seconds():
     intervals = [sample_interval(Flags(allocation_interval=each)) for each in (0.05, 1, 1.5, 60)]
     assert intervals == pytest.approx([2, 2, 2.4, 3])
+
+
+@pytest.fixture
+def _short_waits(monkeypatch):
+    monkeypatch.setattr(observing, "_HURRIED_ANSWER", 0.1)
+
+
+@pytest.mark.usefixtures("_short_waits")
+def test_a_master_too_busy_for_its_state_is_asked_only_for_a_summary():
+    answers = {"GET_VERSION": {}, "/state": HANGS, "/state-summary": {"slaves": [slave()]}}
+    with Canned(answers) as busy:
+        cluster = observe(Access(busy.address), hurried=True)
+
+    assert set(busy.asked) <= {"GET_VERSION", "/state", "/state-summary"}
+    assert [agent.hostname for agent in cluster.agents] == ["node1"]
+    assert ["offerwise snapshot" in note.why for note in cluster.unchecked] == [True]
+
+
+@pytest.mark.usefixtures("_short_waits")
+def test_a_master_that_gives_neither_state_nor_summary_is_said_to_be_busy():
+    with (
+        Canned({"GET_VERSION": {}, "/state": HANGS}) as busy,
+        pytest.raises(Unreachable, match="too busy to give its state"),
+    ):
+        observe(Access(busy.address), hurried=True)
