@@ -39,8 +39,10 @@ def named_policy(settings: Settings, default: str) -> Policy:
         return replace(policy, name=name)
     known = [*_OURS, *spark.NAMED, *_installed("offerwise.policies")]
     said = KEYS[POLICY].quote(settings[POLICY]) if POLICY in settings else f"The policy is {name!r}"
+    # Release numbers that look alike are not alike.
+    hint = "" if re.match(r"spark-\d", name) else f" The nearest is {nearest(name, known)}."
     raise BadInput(
-        f"{said}: there is no such policy. The nearest is {nearest(name, known)}. There are "
+        f"{said}: there is no such policy.{hint} There are "
         f"{', '.join(known)}, and every other Spark release from 1.1.0 to 3.5."
     )
 

@@ -29,7 +29,7 @@ def error_of(action, *arguments):
         ("--conf offerwise.groups.mian.cores=1", "nearest is main."),
         ("--conf spark.mesos.coarse=false", "fine-grained mode"),
         ("--policy spark-1.2", "run does not support fine-grained mode"),
-        ("--policy spark-4.0", "no such policy"),
+        ("--policy spark-4.0", "no such policy. There are"),
         ("--role 'a b'", "--role is 'a b'"),
         ("--constraint rack:MAX_PER:x", "whole number"),
         ("--constraint 'rack:LIKE:('", "regular expression"),
