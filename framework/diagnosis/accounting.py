@@ -5,7 +5,7 @@ not do even when idle. One that passes is being withheld, and lifting the alloca
 which.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
@@ -17,7 +17,7 @@ from framework.model.job import Group
 from framework.model.placement import Answer, Budget, Launch, Placement, Reason, Standing
 from framework.model.resources import Offer
 from framework.offers.allowance import Allowance
-from framework.offers.available import STEPS, available
+from framework.offers.available import STEPS, offers_of
 from framework.offers.demand import Demand
 from framework.offers.pool import Pool
 from framework.offers.predicates import Check, checks_for
@@ -60,6 +60,7 @@ class _Accountant:
         self.job = job
         self.entitled = replace(job, use_others_reservations=True, use_volumes=True)
         self.answers = {answer.offers[0].agent_id: answer for answer in placement.answers}
+        self.pools = Counter(answer.offers[0].agent_id for answer in placement.answers)
         self.launches: dict[str, list[Launch]] = defaultdict(list)
         self.takers: set[str] = set()
 
@@ -134,8 +135,10 @@ class _Accountant:
             quotas = [reason for reason in reasons if reason.code in _QUOTAS]
             steps: Sequence[str] = ()
             if answer is None or any(r.code not in (*_QUOTAS, "target_reached") for r in reasons):
-                # With no step to blame, it is a reservation or volume that the job leaves alone.
-                steps = culprits.get(agent.id) or suspects.get(agent.id) or ("reserved",)
+                # With no step to blame, the room is in several offers that are judged apart, or
+                # is a reservation or volume that the job leaves alone.
+                otherwise = "fragmentation" if self.pools[agent.id] > 1 else "reserved"
+                steps = culprits.get(agent.id) or suspects.get(agent.id) or (otherwise,)
                 # Headroom is scarce wherever little is free: there it is a consequence.
                 quotas = [reason for reason in quotas if reason.code == "quota_limit"]
             if answer is None and self.quota_checks:
@@ -157,8 +160,7 @@ class _Accountant:
             tried = tuple(agent for agent in agents if code in suspects[agent.id])
             if not tried:
                 continue
-            cluster = replace(self.trials.cluster, agents=tried)
-            offers = available(cluster, asker, lifted=frozenset(STEPS) - {code}).offers
+            offers = offers_of(tried, self.trials.cluster, asker, frozenset(STEPS) - {code})
             passing = {
                 offer.agent_id
                 for offer in offers

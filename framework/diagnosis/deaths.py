@@ -92,9 +92,12 @@ def _refused_launches(case: Case) -> int:
         return 0
     if framework.tasks or framework.past_tasks or framework.used != Amounts():
         return 0
+    if framework.counters.operations:  # Its accepts did something, such as reserve.
+        return 0
     metrics = (case.cluster.metrics or {}).items()
     errors = sum(count for name, count in metrics if name.startswith("master/task_error/"))
-    return min(int(errors), framework.counters.accepted)
+    # An accept with no task is a way to decline, and earns no status.
+    return min(int(errors), framework.counters.accepted, framework.counters.updates)
 
 
 def _subject(case: Case, code: str, failure: Failure) -> str:

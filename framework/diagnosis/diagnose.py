@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from framework.diagnosis.accounting import Account, Finding, account_for
 from framework.diagnosis.actions import operator_fixes
 from framework.diagnosis.case import Case
+from framework.diagnosis.conditional import conditional_fixes
 from framework.diagnosis.deaths import death_causes, excluded_agents, failures_of, steady_tasks
 from framework.diagnosis.evidence import explain
 from framework.diagnosis.largest import largest_executor
@@ -24,8 +25,9 @@ from framework.model.resources import fixed
 from framework.offers.placement import place
 from framework.offers.sizing import cpus_needed, memory_needed
 
+_AMOUNTS = ("cpus", "memory", "memory_overhead", "disk", "gpus")
 # The causes that rest on the executor's size, and are no surer than it is.
-_SIZED = ("cpus", "memory", "memory_overhead", "disk", "gpus", "fragmentation", "in_use")
+_SIZED = (*_AMOUNTS, "fragmentation", "in_use")
 _CRASH_LOOP = 3
 _LATELY = 600.0
 
@@ -90,6 +92,7 @@ class _Examination:
         ]
         ruled_out = {a for cause in (*of_agents, *asides) for a in cause.agents}
         takers = {agent for account in accounts.values() for agent in account.takers}
+        fixes = self._fixes(causes)
         return Diagnosis(
             name=self.job.name if case.name is None else case.name,
             verdict=verdict,
@@ -97,7 +100,8 @@ class _Examination:
             executors_possible=sum(need.possible for need in needs),
             executors_running=len(self.running),
             causes=causes,
-            fixes=self._fixes(causes),
+            fixes=fixes,
+            conditional_fixes=tuple(conditional_fixes(self.trials, causes, fixes, diagnose)),
             job=self.job,
             framework_id=case.framework.id if case.framework else None,
             spark=case.spark,
@@ -124,7 +128,13 @@ class _Examination:
 
     def _account(self, group: Group) -> Account:
         want_more = self.targets[group.name].stated and not self._met(self.possible, group.name)
-        return account_for(self.trials, group, self.placement, self.standing, want_more=want_more)
+        found = account_for(self.trials, group, self.placement, self.standing, want_more=want_more)
+        # That the usable agents are full is no cause where as many on the rest would be enough.
+        share = self.targets[group.name].share(self.possible[group.name])
+        others = [each for each in found.findings if not each.full or each.code not in _AMOUNTS]
+        if others and share * len(self.cluster.agents) >= len(found.takers):
+            found.findings = others
+        return found
 
     def _explained(
         self, accounts: Mapping[str, Account], names: Iterable[str]

@@ -11,7 +11,7 @@ from framework.diagnosis.trial import Trials
 from framework.model.cluster import Agent, Cluster, may_use, within
 from framework.model.diagnosis import Cause, Party
 from framework.model.job import Group
-from framework.model.resources import Amounts, Resource, fixed
+from framework.model.resources import UNRESERVED, Amounts, Resource, fixed
 from framework.offers.constraints import as_number
 from framework.offers.pool import usable
 from framework.offers.quota import consumption, unmet_guarantees
@@ -91,6 +91,9 @@ class _Evidence:
             yield replace(cause, code="fragmentation", free_in_all=free)
         yield cause
 
+    def fragmentation(self) -> Iterator[Cause]:
+        yield replace(self.cause, form="offers")
+
     def hoarded(self) -> Iterator[Cause]:
         parties = hoarders(self.cluster, self.finding.agents)
         own = self.own is not None and [party.id for party in parties] == [self.own.id]
@@ -107,9 +110,10 @@ class _Evidence:
                 elif not usable(resource, self.job) and not resource.revocable:
                     spared[resource.principal or resource.role].append(resource)
         form = "" if others else "spared"
-        yield replace(
-            self.cause, form=form, subject=self.job.role, parties=parties_of(others or spared)
-        )
+        # A summary does not give a framework's role, so it may well be the one reserved for.
+        guessed = self.own is not None and self.own.roles is None and self.job.role == UNRESERVED
+        cause = replace(self.cause, form=form, subject=self.job.role, certain=not guessed)
+        yield replace(cause, parties=parties_of(others or spared))
 
     def quota_limit(self) -> Iterator[Cause]:
         [cause] = self.shortfall()
@@ -179,6 +183,7 @@ class _Evidence:
 _EXPLAINERS: dict[str, Callable[[_Evidence], Iterator[Cause]]] = {
     "constraint": _Evidence.constraint,
     "in_use": _Evidence.in_use,
+    "fragmentation": _Evidence.fragmentation,
     "hoarded": _Evidence.hoarded,
     "reserved": _Evidence.reserved,
     "quota_limit": _Evidence.quota_limit,

@@ -27,6 +27,7 @@ _BY_MESSAGE = {
 
 # Only stderr tells these from any other crash.
 _BY_STDERR = {
+    "init_failed": r"offerwise: python3 is ",  # The supervisor could not start.
     "out_of_memory": r"OutOfMemoryError|\bMemoryError\b|Cannot allocate memory",
     "driver_unreachable": (
         r"(CoarseGrainedExecutorBackend|sparkDriver|CoarseGrainedScheduler|RpcEnv)"

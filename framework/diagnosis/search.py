@@ -26,7 +26,7 @@ from framework.model.job import Group, Job
 
 _MOST_FIXES = 6
 _MILD_CUT = 0.75  # Where the best fix leaves less of the heap than this, a milder one is added.
-_DEEP_CUT = 0.25  # Less of the heap than this is left only by a fix that meets the whole target.
+DEEP_CUT = 0.25  # Less of the heap than this is left only by a fix that meets the whole target.
 
 
 class _Proved(Struct, frozen=True):
@@ -104,7 +104,7 @@ class _Search:
         if dial.field != "memory":
             return dial
         group = job.group(dial.group)
-        return dial.down_to(_DEEP_CUT * min(group.memory, self._room(job, group).most_mem))
+        return dial.down_to(DEEP_CUT * min(group.memory, self._room(job, group).most_mem))
 
     def _prove(self, flips: Sequence[Switch], turns: Sequence[Dial], bar: float) -> _Proved | None:
         """Searches by the quick bound, and again by the placement if that then falls short."""

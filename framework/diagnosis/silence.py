@@ -87,7 +87,7 @@ def _by_elimination(case: Case, framework: Framework, agents: tuple[str, ...]) -
         path = cluster.flags.whitelist or ""
         yield Cause(code="whitelist", certain=False, agents=unlisted, subject=path)
     quiet = not offered_lately and not _refuses_briefly(case, framework)
-    if filtered and (quiet or case.size_from == "nowhere"):
+    if filtered and quiet:
         yield Cause(code="refuse_filter", certain=False, agents=agents, count=refused)
     elif quiet and not unlisted and framework.recent and _watched_a_cycle(cluster):
         rivals = _rivals(cluster, framework)

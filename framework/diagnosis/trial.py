@@ -19,8 +19,12 @@ from framework.offers.sizing import memory_needed
 class Trials:
     """Keeps each supply, since most changes of settings leave it the same."""
 
-    def __init__(self, case: Case, cluster: Cluster | None = None) -> None:
+    def __init__(
+        self, case: Case, cluster: Cluster | None = None, lifted: frozenset[str] = frozenset()
+    ) -> None:
+        """`lifted` names the ways of withholding that are supposed to have ended."""
         self.case = case
+        self._lifted = lifted
         self.cluster = cluster or case.cluster
         self._supplies: dict[tuple[str, frozenset[str]], Supply] = {}
         self._mems: dict[int, list[float]] = {}
@@ -35,7 +39,7 @@ class Trials:
         asker = self.asker(job)
         key = (asker.role, asker.capabilities)
         if key not in self._supplies:
-            self._supplies[key] = available(self.cluster, asker)
+            self._supplies[key] = available(self.cluster, asker, lifted=self._lifted)
         return self._supplies[key]
 
     def standing(self, job: Job, excluded: Mapping[str, float] | None = None) -> Standing:

@@ -125,7 +125,8 @@ class Counters(Struct, frozen=True, omit_defaults=True):
     revives: int = 0  # Calls, as are the next two.
     suppresses: int = 0
     subscribes: int = 0
-    task_errors: int = 0  # Launches that the master refused. It stores no such task.
+    operations: int = 0  # Launches, reservations and the like, less those that the master refused.
+    updates: int = 0  # Statuses sent to it, of refused launches too.
 
 
 class AttributeTest(Struct, frozen=True, omit_defaults=True):

@@ -97,13 +97,14 @@ class Action(Struct, frozen=True):
 
 
 class Fix(Struct, frozen=True, kw_only=True):
-    """Changes of settings, or else actions, and what the real placement gave with them."""
+    """Changes of settings or actions, and what the real placement gave with them."""
 
     changes: tuple[Change, ...] = ()
     actions: tuple[Action, ...] = ()
     executors_possible: int
     executors_wanted: int  # Other cores under the same cap want another count.
     risks: tuple[str, ...] = ()  # The fields or codes that make it risky.
+    awaits: tuple[str, ...] = ()  # The codes of the causes that must also end.
 
     @property
     def conf(self) -> dict[str, str]:
@@ -148,6 +149,8 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
     executors_running: int = 0
     causes: tuple[Cause, ...] = ()  # The one to mend first is first.
     fixes: tuple[Fix, ...] = ()  # Safe ones first.
+    # Settings that are not enough alone: each has actions too, or awaits something.
+    conditional_fixes: tuple[Fix, ...] = ()
 
     job: Job | None = None  # As judged.
     framework_id: str | None = None

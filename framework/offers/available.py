@@ -4,7 +4,7 @@ Each way of withholding resources is one step, which can be lifted to ask "what 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct
@@ -70,7 +70,22 @@ def available(
         lifted |= {"in_use", "hoarded"}
 
     allocator = _Allocator(cluster, asker)
-    agents = cluster.agents
+    offers, withheld = _allocate(allocator, cluster.agents, lifted)
+    own = [resource for resources in allocator.own.values() for resource in resources]
+    standing = Standing(now=now, budgets=budgets(cluster, asker.role, own, lifted))
+    return Supply(offers, standing, withheld)
+
+
+def offers_of(
+    agents: Sequence[Agent], cluster: Cluster, asker: Asker, lifted: frozenset[str]
+) -> list[Offer]:
+    """Of some agents alone, and so before quota, which only the whole cluster decides."""
+    return _allocate(_Allocator(cluster, asker), agents, lifted)[0]
+
+
+def _allocate(
+    allocator: "_Allocator", agents: Sequence[Agent], lifted: frozenset[str]
+) -> tuple[list[Offer], dict[str, list[str]]]:
     left = [agent.total for agent in agents]
     withheld = {}
     for code, build in _AGENT_STEPS.items():
@@ -94,9 +109,7 @@ def available(
         for agent, resources in zip(agents, left, strict=True)
         if resources
     ]
-    own = [resource for resources in allocator.own.values() for resource in resources]
-    standing = Standing(now=now, budgets=budgets(cluster, asker.role, own, lifted))
-    return Supply(offers, standing, withheld)
+    return offers, withheld
 
 
 class _Allocator:

@@ -97,6 +97,7 @@ def _environment() -> Environment:
         "verdicts": verdicts,
         "words": words,
         "number": text.number,
+        "fix_condition": fixes.condition,
         "fix_rows": fixes.fix_rows,
         "ENDED": ENDED,
         "ENDINGS": progress.ENDINGS,

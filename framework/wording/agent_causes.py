@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from framework.diagnosis.largest import largest_heap
 from framework.model.resources import Amounts
 from framework.wording.phrases import Description, Row, Scene, amount_of, listed, party_rows, short
 from framework.wording.text import counted, duration, mib, number
@@ -23,14 +22,10 @@ def _lacking(
 
 def _memory(scene: Scene) -> Description:
     title = "Memory overhead rules" if scene.cause.code == "memory_overhead" else "Memory rules"
-    words, job = _lacking(scene, title, "memory", scene.memory, mib), scene.diagnosis.job
+    words = _lacking(scene, title, "memory", scene.memory, mib)
     if (scene.cause.code, scene.cause.form) == ("memory_overhead", "full"):
         summary = f"Memory overhead alone keeps one more executor off {scene.agents}."
         return replace(words, summary=summary)
-    if job and scene.need.hopeless and not scene.diagnosis.fixes:
-        heap = largest_heap(job.group(scene.need.group), job.policy, scene.figures[1])
-        advice = f"With that agent idle, {heap}m would fit its memory." if heap else ""
-        return replace(words, advice=advice)
     return words
 
 
@@ -144,6 +139,12 @@ def _in_use(scene: Scene) -> Description:
 
 
 def _fragmentation(scene: Scene) -> Description:
+    if scene.cause.form == "offers":
+        return Description(
+            f"Enough is offered on {scene.agents}, but split over several offers.",
+            scene.size_rows,
+            "This policy judges each offer alone.",
+        )
     in_all = _free(scene.cause.free_in_all or Amounts())
     used_by = [("left by", scene.parties)] if scene.cause.parties else []
     return Description(

@@ -130,6 +130,7 @@ def diagnosis_json(diagnosis: Diagnosis) -> dict[str, object]:
         "executors_possible": d.executors_possible,
         "causes": [cause_json(cause, d) for cause in d.causes],
         "fixes": [fix_json(fix, d) for fix in d.fixes],
+        "conditional_fixes": [fix_json(fix, d) for fix in d.conditional_fixes],
         "name": d.name,
         "framework_id": d.framework_id,
         "message": " ".join([headline(d), *map(plain, notes(d))]),

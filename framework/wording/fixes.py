@@ -17,6 +17,17 @@ _RISKS = {
     "gpu_capability": "other jobs may then fill the GPU agents",
     "quota_headroom": "the role loses part of its guarantee",
 }
+_AWAITED = {
+    "in_use": "other work has left the agents",
+    "hoarded": "the unanswered offers are back",
+    "agent_inactive": "the agents are active",
+    "gpu_capability": "it may have GPU agents",
+    "capability": "the capability is there",
+    "offer_constraints": "its offer constraints admit the agents",
+    "below_minimum": "the minimum offer is lower",
+    "quota_limit": "its quota limit allows",
+    "quota_headroom": "others' guarantees leave room",
+}
 _MOST_CALLS = 10
 _WIDEST_EDIT = 60
 _MASTER = "http://MASTER:5050"
@@ -122,11 +133,17 @@ def _gives(fix: Fix) -> str:
     return {1: "the executor", 2: "both"}.get(wanted, f"all {number(wanted)}")
 
 
+def condition(fix: Fix) -> str:
+    """What a conditional fix needs beside its settings."""
+    if fix.awaits:
+        return f"once {' and '.join(_AWAITED[code] for code in fix.awaits)}"
+    return "with both the settings and an operator's change"
+
+
 def fix_message(fix: Fix, diagnosis: Diagnosis) -> str:
-    rows = fix_rows(fix, diagnosis, None)
-    if fix.actions:
-        return "\n".join(f"{text} ({note})" if note else text for text, note in rows)
-    return ", and ".join(f"{text} ({note})" if note else text for text, note in rows)
+    parts = [f"{text} ({note})" if note else text for text, note in fix_rows(fix, diagnosis, None)]
+    message = ("\n" if fix.actions else ", and ").join(parts)
+    return f"{message}, {condition(fix)}" if fix.awaits else message
 
 
 def fix_json(fix: Fix, diagnosis: Diagnosis) -> dict[str, object]:
@@ -140,6 +157,7 @@ def fix_json(fix: Fix, diagnosis: Diagnosis) -> dict[str, object]:
         "executors_wanted": fix.executors_wanted,
         **({"commands": lines} if lines else {}),
         **({"master_flags": flags} if flags else {}),
+        **({"awaits": fix.awaits} if fix.awaits else {}),
     }
 
 
@@ -155,6 +173,9 @@ def fix_lines(diagnosis: Diagnosis) -> list[str]:
         if diagnosis.size_from == "nowhere":
             heading = f"{which}{', by an operator,' * operator} would let offers through"
         lines += ["", f"{heading} (checked against this cluster):", *_table(fixes, diagnosis)]
+    for fix in diagnosis.conditional_fixes:
+        heading = f"This starts {_gives(fix)}, but only {condition(fix)}:"
+        lines += ["", heading, *_table([fix], diagnosis)]
     return lines
 
 
@@ -162,7 +183,7 @@ def _table(fixes: Sequence[Fix], diagnosis: Diagnosis) -> list[str]:
     rows = []
     for fix in fixes:
         own = fix_rows(fix, diagnosis)
-        joined = "  and " if fix.changes else ""
+        joined = "" if fix.actions else "  and "
         rows += [own[0], *((joined + text, note) for text, note in own[1:])]
     width = min(
         _WIDEST_EDIT, max((len(text) for text, _ in rows if not text.startswith("curl")), default=0)

@@ -113,12 +113,23 @@ def test_the_attribute_that_nearly_matches_is_named(rule, near):
 
 def test_agents_that_the_job_fills_come_after_those_that_it_misses():
     where = cluster(agent("a", 2), agent("b", 2), agent("c", 2, 500))
+    found = ours(where, cores=2, count=4)
+    assert (found.verdict, found.usable) == ("partial", ("a", "b"))
+    assert codes(found) == ["memory", "cpus"]
+
+
+def test_agents_that_the_job_fills_are_no_cause_where_the_others_would_be_enough():
+    where = cluster(agent("a", 2), agent("b", 2), agent("c", 2, 500))
     found = ours(where, cores=2, count=3)
-    assert (found.verdict, codes(found), found.usable) == (
-        "partial",
-        ["memory", "cpus"],
-        ("a", "b"),
-    )
+    assert [(each.code, each.agents) for each in found.causes] == [("memory", ("c",))]
+
+
+def test_headroom_is_reckoned_on_all_agents_though_a_few_are_looked_into():
+    torn = agent("a", 2, extra=scalars(2, role="ads"))
+    promised = (Role(name="x", guarantee={"cpus": 8}),)
+    where = cluster(torn, agent("b"), agent("c"), frameworks=web(task("a", 2)), roles=promised)
+    found = ours(where, cores=3, per_host=1)
+    assert (found.executors_possible, set(codes(found))) == (2, {"in_use", "reserved"})
 
 
 def test_a_job_that_fits_has_no_cause_though_some_agents_would_not_do():

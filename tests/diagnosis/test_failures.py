@@ -13,6 +13,7 @@ FETCH = "Failed to launch container: Failed to fetch all URIs for container 'c'"
         ("fetch_failed", "TASK_FAILED", LAUNCH, FETCH, ""),
         ("fetch_failed", "TASK_FAILED", None, "fetch_failed: 404", ""),
         ("init_failed", "TASK_FAILED", None, "init_failed: docker pull x exited 1", ""),
+        ("init_failed", "TASK_FAILED", None, "status 1", "offerwise: python3 is missing: ..."),
         ("image_pull_failed", "TASK_FAILED", LAUNCH, "Failed to run 'docker -H s pull x:1'", ""),
         ("unknown_user", "TASK_LOST", None, "Failed to chown directory: No such user 'x'", ""),
         ("registration_timeout", "TASK_FAILED", "REASON_EXECUTOR_REGISTRATION_TIMEOUT", "", ""),

@@ -83,6 +83,32 @@ def test_a_framework_that_gets_no_offers_despite_room(code, certain, fields, oth
     assert (found.verdict, found.executors_possible) == ("blocked", 0)
 
 
+@pytest.mark.parametrize(("roles", "certain"), [(("*",), True), (None, False)])
+def test_a_reservation_is_certain_only_where_the_frameworks_role_is_known(roles, certain):
+    reserved = agent("a", 0, 0, extra=scalars(8, 8192, "ads"))
+    found = theirs(cluster(reserved, frameworks=[framework(roles=roles)]), **SIZE)
+    assert [(each.code, each.certain) for each in found.causes] == [("reserved", certain)]
+
+
+def test_no_filter_is_blamed_while_offers_keep_coming():
+    declining = framework(counters=Counters(sent=40, declined=40), recent=Counters(sent=4))
+    assert codes(theirs(among(declining))) == []
+    assert codes(theirs(among(framework(**QUIET)))) == ["refuse_filter"]
+
+
+@pytest.mark.parametrize(
+    ("counters", "expected"),
+    [
+        (Counters(accepted=1, updates=1), ["invalid_task"]),
+        (Counters(accepted=1), []),
+        (Counters(accepted=1, updates=1, operations=1), []),
+    ],
+)
+def test_a_refused_launch_is_laid_only_on_a_framework_that_may_have_made_it(counters, expected):
+    metrics = {"master/task_error/source_master/reason_task_invalid": 1}
+    assert codes(theirs(among(framework(counters=counters), metrics=metrics), **SIZE)) == expected
+
+
 def test_a_framework_that_leaves_its_own_offers_unanswered():
     held = tuple(OpenOffer(a, a, scalars(8, 8192), held=True) for a in "ab")
     found = theirs(among(framework(offers=held)), **SIZE)

@@ -231,6 +231,18 @@ def test_an_inactive_agent_is_reactivated_by_the_printed_command(mesos, tmp_path
 
 
 @slow
+def test_a_job_too_big_for_a_deactivated_agent_starts_with_both_changes(mesos, tmp_path):
+    [agent] = mesos.start(agents=1).agents
+    mesos.call("DEACTIVATE_AGENT", agent_id={"value": agent.id})
+    conf = wanting(2, **{"spark.executor.memory": "8g"})
+    [fix] = why(mesos, conf=conf)["conditional_fixes"]
+    [line] = fix["commands"]
+    subprocess.run(line, shell=True, check=True, capture_output=True)
+    assert (fix["conf"], fix["executors_possible"]) == ({"spark.executor.memory": "2048m"}, 2)
+    starts(mesos, tmp_path, conf | fix["conf"], 2)
+
+
+@slow
 def test_a_gpu_agent_is_hidden_until_either_fix(mesos, tmp_path):
     mesos.start(agents=1, resources="cpus:4;mem:4096;gpus:1", max_agent_ping_timeouts=3)
     mesos.framework("victim", refuse_seconds=600)
@@ -384,6 +396,18 @@ def test_executors_that_die_are_explained_in_their_own_words(mesos, code):
     found = about_victim(mesos)
     assert first(found) == ("failing", code)
     assert words in found["causes"][0]["message"]
+
+
+@slow
+def test_a_framework_that_declines_is_not_blamed_for_anothers_refused_launch(mesos):
+    other = mesos.start(agents=1).framework("other")
+    other.wait_for_state(other.launch(cpus=100, refuse_seconds=600), "TASK_ERROR")
+    other.suppress()
+    victim = mesos.framework("victim")
+    offer = victim.offer()
+    victim.refuse_seconds = 0
+    victim.accept([offer], refuse_seconds=0)
+    assert first(why(mesos, "--framework", "victim")) == ("fits", [])
 
 
 @slow

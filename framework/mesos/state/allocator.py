@@ -28,7 +28,8 @@ _COUNTERS = {
     "revives": "calls/revive",
     "suppresses": "calls/suppress",
     "subscribes": "calls/subscribe",
-    "task_errors": "tasks/terminal/task_error",
+    "operations": "operations",
+    "updates": "events/update",
 }
 
 

@@ -1,0 +1,56 @@
+"""Jobs whose settings must change, on clusters that must change too."""
+
+from framework.model.cluster import Role
+from framework.wording.diagnosis import diagnosis_json
+from tests.diagnosis.scenes import agent, cluster, framework, ours, task, text
+
+HEAP = "spark.executor.memory"
+DRAINED = {"active": False, "deactivated": True, "drain": "DRAINED"}
+
+
+def only_fix(diagnosis):
+    [fix] = diagnosis_json(diagnosis)["conditional_fixes"]
+    return fix
+
+
+def busy(*agents, cpus=8, mem=8192):
+    tasks = tuple(task(each.id, cpus, mem) for each in agents)
+    return cluster(*agents, frameworks=[framework("web", tasks=tasks)])
+
+
+def test_settings_and_an_operators_command_come_as_one():
+    found = ours(cluster(agent("a", **DRAINED), agent("b", **DRAINED)), memory="9g")
+    fix = only_fix(found)
+    assert (found.fixes, fix["conf"], fix["executors_possible"]) == ((), {HEAP: "8192m"}, 2)
+    assert [line.count("REACTIVATE_AGENT") for line in fix["commands"]] == [1, 1]
+    assert "starts both, but only with both the settings and an operator's change" in text(found)
+
+
+def test_a_quota_is_sized_for_the_new_settings():
+    where = cluster(agent("a"), roles=(Role(name="etl", limit={"mem": 0}),))
+    fix = only_fix(ours(where, memory="9g", role="etl", count=1))
+    assert '"limits":{"mem":{"value":8192}}' in fix["commands"][0]
+
+
+def test_a_job_too_big_for_busy_hosts_is_told_the_size_and_what_it_awaits():
+    found = ours(busy(agent("a"), agent("b")), memory="9g")
+    fix = only_fix(found)
+    assert (found.verdict, found.fixes) == ("never", ())
+    assert (fix["conf"], fix["awaits"]) == ({HEAP: "8192m"}, ("in_use",))
+    assert "starts both, but only once other work has left the agents" in text(found)
+
+
+def test_a_heap_cut_to_the_scraps_comes_with_the_size_for_idle_hosts():
+    found = ours(busy(agent("a"), cpus=1, mem=8000), memory="9g")
+    assert [fix.conf for fix in found.fixes] == [{HEAP: "192m"}]
+    assert only_fix(found)["conf"] == {HEAP: "8192m"}
+
+
+def test_all_that_is_awaited_is_named():
+    found = ours(busy(agent("a", active=False, deactivated=False)), memory="9g")
+    assert set(only_fix(found)["awaits"]) == {"agent_inactive", "in_use"}
+
+
+def test_there_is_none_where_settings_alone_or_waiting_alone_will_do():
+    assert ours(cluster(agent("a"), agent("b", **DRAINED)), memory="9g").conditional_fixes == ()
+    assert ours(busy(agent("a"), agent("b", mem=500)), memory="1g").conditional_fixes == ()
