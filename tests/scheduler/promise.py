@@ -56,7 +56,10 @@ class Promise:
         if update.state in ("TASK_UNREACHABLE", "TASK_UNKNOWN"):
             self._doubt(id)
         elif update.state in ("TASK_GONE", "TASK_DROPPED"):
-            if update.task_id == id and not self.world.saved[id].confirmed:
+            # A question that overtook the launch is answered GONE, and the answer may come late.
+            running = any(each.task_id == update.task_id for each in self.mesos.processes())
+            unconfirmed = update.task_id == id and not self.world.saved[id].confirmed
+            if unconfirmed or (running and update.state == "TASK_GONE"):
                 self.disowned.add(id)
         elif update.report.failure == "resume_failed":
             self.disowned.add(id)
