@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from framework.diagnosis.case import Case
 from framework.diagnosis.ranking import fix_order, rules_out
 from framework.diagnosis.search import DEEP_CUT, settings_fixes
-from framework.diagnosis.tally import executors_wanted_by, total
+from framework.diagnosis.tally import Tally, executors_wanted_by, total
 from framework.diagnosis.trial import Trials
 from framework.model.diagnosis import Cause, Diagnosis, Fix
 from framework.model.job import Job
@@ -23,10 +23,11 @@ def conditional_fixes(
     fixes: Sequence[Fix],
     diagnose: Callable[[Case], Diagnosis],
 ) -> list[Fix]:
-    """Where `fixes` has nothing within reason: the best settings, and what else they need."""
+    """Where no fix is safe and within reason: the best settings, and what else they need."""
     case, supply = trials.case, trials.supply(trials.case.job)
     unfit = any(rules_out(cause) and cause.form != "full" for cause in causes)
-    if case.editor is None or not unfit or any(_keeps_its_heap(fix, case.job) for fix in fixes):
+    at_hand = [fix for fix in fixes if _keeps_its_heap(fix, case.job)]
+    if case.editor is None or not unfit or any(not fix.risky for fix in at_hand):
         return []
 
     withholding = {*supply.withheld, *(budget.code for budget in supply.standing.budgets)}
@@ -36,6 +37,7 @@ def conditional_fixes(
         if all(count.executors for count in present.values()):
             break  # The settings would do as they are.
         found = settings_fixes(supposed, case.editor, causes, present)
+        found = [fix for fix in found if not (fix.risky and at_hand)]
         if "in_use" in withholding - lifted:
             found = [fix for fix in found if _keeps_its_heap(fix, case.job)]
         for fix in sorted(found, key=fix_order):
@@ -58,8 +60,15 @@ def _completed(fix: Fix, case: Case, left: Diagnosis, lifted: frozenset[str]) ->
     if by_operator := [each for each in left.fixes if each.executors_possible]:
         best = by_operator[0]
         return [replace(best, changes=fix.changes, risks=(*fix.risks, *best.risks))]
+
+    def once(ended: Sequence[str]) -> Tally:
+        return Trials(case, lifted=frozenset(ended)).tally(case.job)
+
     awaits = tuple(dict.fromkeys(cause.code for cause in left.causes if cause.code in lifted))
-    counts = Trials(case, lifted=frozenset(awaits)).tally(case.job)
+    counts = once(awaits)
+    for code in awaits:
+        if once(fewer := tuple(each for each in awaits if each != code)) == counts:
+            awaits = fewer
     if not (awaits and total(counts)):
         return []
     wanted = executors_wanted_by(case, case.job, counts)

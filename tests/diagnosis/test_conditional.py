@@ -2,7 +2,7 @@
 
 from framework.model.cluster import Role
 from framework.wording.diagnosis import diagnosis_json
-from tests.diagnosis.scenes import agent, cluster, framework, ours, task, text
+from tests.diagnosis.scenes import agent, cluster, framework, ours, scalars, task, text
 
 HEAP = "spark.executor.memory"
 DRAINED = {"active": False, "deactivated": True, "drain": "DRAINED"}
@@ -49,6 +49,18 @@ def test_a_heap_cut_to_the_scraps_comes_with_the_size_for_idle_hosts():
 def test_all_that_is_awaited_is_named():
     found = ours(busy(agent("a", active=False, deactivated=False)), memory="9g")
     assert set(only_fix(found)["awaits"]) == {"agent_inactive", "in_use"}
+
+
+def test_nothing_is_awaited_that_the_count_can_do_without():
+    found = ours(busy(agent("a"), agent("b", **DRAINED)), memory="9g", count=1)
+    assert only_fix(found)["awaits"] == ("in_use",)
+
+
+def test_a_safe_way_through_an_operator_is_given_beside_a_risky_one():
+    reserved = agent("a", 0, 0, extra=scalars(8, 8192, "ads"))
+    found = ours(cluster(reserved, agent("b", **DRAINED)), memory="9g", count=1)
+    assert [fix.risky for fix in found.fixes] == [True]
+    assert (only_fix(found)["conf"], only_fix(found)["risky"]) == ({HEAP: "8192m"}, False)
 
 
 def test_there_is_none_where_settings_alone_or_waiting_alone_will_do():
