@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from framework.config import check_fetch_sources
 from framework.config.hosts import parse_hosts
 from framework.engines.spark import driver, preview
 from framework.engines.spark.installation import Installation
@@ -92,6 +93,7 @@ class SparkCluster:
         """Whatever is wrong from the start is said before any JVM starts."""
         options = self._options
         configured = self._workload.launchable(self._spark, "spark://", "")
+        check_fetch_sources(configured)
         parse_hosts(options.hosts)
         if options.master == LOCAL:
             return

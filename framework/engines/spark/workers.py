@@ -16,7 +16,6 @@ from framework.wording.text import counted
 IDLE_FOR = 2.0  # The driver's demand reaches us a second late.
 STALLED_FOR = 5.0
 SLOW_START = 20.0
-STOPS_WITHIN = 20.0  # Beyond the grace period.
 
 _ALIVE = ("staging", "initializing", "holding", "running", "paused")
 
@@ -32,14 +31,9 @@ class Workers:
         self._said: set[str] = set()
 
     def stop(self) -> None:
-        """Returns when the cluster has everything back, unless its master is away."""
+        """Returns when the cluster has everything back. Raises if its master is away."""
         self._session.loop.submit(Stop())
-        try:
-            self._ended.result(self._session.configured.job.grace_period + STOPS_WITHIN)
-        except TimeoutError:
-            self._say("The Mesos master does not answer. The executors end by themselves.")
-            self._session.loop.detach()
-            self._ended.result()
+        self._ended.result()
 
     def tend(self, state: State, demand: int | None) -> None:
         """Raises if the job has ended."""
@@ -93,7 +87,7 @@ class Workers:
         elif self._has_held("unfit", starved and bool(workers), STALLED_FOR):
             self._say_once(
                 "unfit",
-                "Spark starts no executor for the application, though Mesos has granted them "
+                "Spark starts no executor for the application, though its Workers each have "
                 f"{counted(cores, 'core')} and a heap of {self._group.memory}m. "
                 + (
                     "Another SparkContext is using them: stop that one first."

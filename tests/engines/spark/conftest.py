@@ -2,6 +2,7 @@ import importlib.util
 import os
 import shutil
 import subprocess
+import sys
 import textwrap
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from tests.real_mesos.cluster import unavailable
 from tests.support import OFFERWISE, wait_for
 
-PATIENCE = 400  # Up to nine JVMs share the machine with other tests.
+PATIENCE = 300  # Up to nine JVMs share the machine with other tests.
 QUICK_JVMS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 PREAMBLE = """
 import os, sys, time
@@ -20,7 +21,9 @@ from pyspark import SparkConf, SparkContext
 
 def pause(word):
     print(word, flush=True)
-    sys.stdin.readline()
+    while not os.path.exists("go-on"):
+        time.sleep(0.05)
+    os.remove("go-on")
 
 def await_executors(sc, count):
     while sc._jsc.sc().getExecutorMemoryStatus().size() <= count:  # The driver is one of them.
@@ -58,15 +61,15 @@ class Submitter:
 
     def __init__(self, command, folder, environment):
         self._out, self._err = folder / "out", folder / "err"
+        self._go_on = folder / "go-on"
         with self._out.open("w") as out, self._err.open("w") as err:
             self.process = subprocess.Popen(
                 list(map(str, command)),
                 cwd=folder,
                 env={**os.environ, **environment},
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 stdout=out,
                 stderr=err,
-                text=True,
             )
 
     @property
@@ -99,8 +102,7 @@ class Submitter:
         self.until(lambda: text in self.stderr, repr(text))
 
     def go_on(self):
-        self.process.stdin.write("\n")
-        self.process.stdin.flush()
+        self._go_on.touch()
 
     def exits(self, status):
         assert self.process.wait(PATIENCE) == status, self.stdout + self.stderr[-6000:]
@@ -111,7 +113,7 @@ class Submitter:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
 
 
 @pytest.fixture
@@ -145,6 +147,11 @@ def submit(start, tmp_path):
         )
 
     return submit
+
+
+@pytest.fixture
+def notebook(start):
+    return lambda source, *arguments: start(sys.executable, "-c", PREAMBLE + source, *arguments)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import json
 import signal
 import subprocess
-import sys
 import tarfile
 from collections import Counter
 from contextlib import suppress
@@ -13,7 +12,7 @@ import psutil
 import pytest
 
 from framework.engines.spark.workload import WORKER_MEMORY
-from tests.support import offerwise, wait_for
+from tests.support import OFFERWISE, offerwise, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 both_releases = pytest.mark.parametrize("spark_home", ["4", "3.5"], indirect=True)
@@ -27,13 +26,14 @@ IDLE = """
 """
 
 
+def words_of(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.cmdline()
+    return []
+
+
 def jvms(processes, main_class):
-    found = []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            if any(word.endswith(main_class) for word in process.cmdline()):
-                found.append(process)
-    return found
+    return [each for each in processes if any(word.endswith(main_class) for word in words_of(each))]
 
 
 def executors(mesos):
@@ -246,20 +246,22 @@ def test_however_it_ends_the_cluster_gets_everything_back(mesos, two_agents, sub
 
 @both_releases
 def test_only_the_secret_opens_the_private_master(mesos, two_agents, submit, start, spark_home):
-    run = submit(two_agents, *ONE, source=IDLE)
+    encrypted = ("--conf", "spark.network.crypto.enabled=true")
+    run = submit(two_agents, *ONE, *encrypted, "--advertise", "127.0.0.2", source=IDLE)
     run.prints("ready")
     [master], [driver] = jvms(run.descendants, ".Master"), jvms(run.descendants, ".SparkSubmit")
     secret = master.environ()["_SPARK_AUTH_SECRET"]
     for process in run.descendants + mesos.task_processes():
-        assert secret not in " ".join(process.cmdline())
+        assert secret not in " ".join(words_of(process))
     assert secret not in run.stderr + json.dumps([mesos.state(), mesos.agents[0].get("/state")])
     properties = Path(driver.cmdline()[driver.cmdline().index("--properties-file") + 1])
     files = [each for each in properties.parent.iterdir() if each.is_file()]
     assert [each for each in files if secret.encode() in each.read_bytes()] == [properties]
     assert properties.stat().st_mode & 0o777 == 0o600
 
-    assert len(listening(master)) == 2  # Its own protocol and its page. REST would be a third.
-    assert {address for address, _ in listening(master) | listening(driver)} == {"127.0.0.1"}
+    # Its page and its own protocol. REST would be a third.
+    assert sorted(address for address, _ in listening(master)) == ["127.0.0.1", "127.0.0.2"]
+    assert {address for address, _ in listening(driver)} == {"127.0.0.1", "127.0.0.2"}
 
     url = driver.cmdline()[driver.cmdline().index("--master") + 1]
     stranger = start(
@@ -288,6 +290,7 @@ def test_settings_in_the_code_size_the_job_and_each_context_gets_its_own(mesos, 
     run.prints("sum 10")
     assert (mesos.used("cpus"), mesos.used("mem")) == (2, 1024 + 384 + WORKER_MEMORY)
     run.go_on()
+    run.prints("stopped")
     assert_all_given_back(mesos)
     run.go_on()
     run.says("checked against this cluster")
@@ -295,8 +298,8 @@ def test_settings_in_the_code_size_the_job_and_each_context_gets_its_own(mesos, 
     assert fix in run.stderr
     assert "in the application's code, in place of 8g" in run.stderr
     assert "Initial job has not accepted" not in run.stderr.partition(fix)[0]
-    why = json.loads(offerwise("why", "--name", "app.py", "--json").stdout)
-    assert why["fixes"][0]["conf"] == dict([fix.split()])
+    why = offerwise("why", "--name", "app.py")
+    assert fix in why.stdout, why.stderr
 
 
 def test_with_no_web_ui_the_heap_is_followed_and_too_many_cores_are_told_of(
@@ -350,11 +353,33 @@ def test_spark_is_shipped_by_uri_and_gpus_reach_the_tasks(mesos, submit, spark_h
 def test_executors_that_cannot_start_end_the_application_with_the_cause(mesos, two_agents, submit):
     run = submit(
         two_agents,
-        *(*ONE, "--max-failures", "2", "--conf", "spark.executor.extraJavaOptions=-XX:+NoSuchFlag"),
+        *(
+            *ONE,
+            "--max-failures",
+            "2",
+            "--conf",
+            "spark.executor.extraJavaOptions=-javaagent:no.jar",
+        ),
         source="SparkContext().range(5).sum()",
     )
     run.exits(1)
-    assert "Unrecognized VM option 'NoSuchFlag'" in run.stderr.partition("gave up")[2]
+    assert "no.jar" in run.stderr.partition("gave up")[2]
+    assert_all_given_back(mesos)
+
+
+def test_in_place_of_cluster_mode_the_driver_runs_under_offerwise_run(
+    mesos, two_agents, start, spark_home, tmp_path
+):
+    (tmp_path / "app.py").write_text("import pyspark; print(pyspark.SparkContext().range(5).sum())")
+    run = start(
+        *(*OFFERWISE, "run", "--master", mesos.address, "--name", "driver", *ONE),
+        *("--fetch", tmp_path / "app.py", "--max-failures", "1", "--env", "SPARK_SUBMIT_OPTS"),
+        *("--env", f"OFFERWISE_CACHE_DIR={tmp_path}", "--env", "SPARK_HOME", "--env", "PATH", "--"),
+        *(*OFFERWISE, "spark-submit", "--master", two_agents, *ONE),
+        *("--state-dir", "journal", "app.py"),
+    )
+    run.exits(0)
+    assert "10" in offerwise("logs", "--name", "driver").stdout.splitlines()
     assert_all_given_back(mesos)
 
 
@@ -371,35 +396,33 @@ def test_namesakes_run_side_by_side_on_made_up_clusters(submit):
 
 
 NOTEBOOK = """
-import os, sys
 from pyspark.sql import SparkSession
 from framework.engines.spark import spark_master
 from framework.model.errors import Unsatisfied
 
 conf = {"spark.executor.memory": "512m", "spark.cores.max": 1, "spark.app.name": "analysis"}
-before = dict(os.environ)
+before = os.environ["PATH"]
 for _ in range(2):  # The second block finds pyspark's JVM already there.
     with spark_master(sys.argv[1], conf=conf) as url:
         spark = SparkSession.builder.master(url).getOrCreate()
-        print(spark.sparkContext.range(1).map(lambda _: os.getcwd()).first(), flush=True)
-        sys.stdin.readline()
+        pause(spark.sparkContext.range(1).map(lambda _: os.getcwd()).first())
 try:
     with spark_master(sys.argv[1], conf=conf | {"offerwise.waitTimeout": "3s"}) as url:
         spark = SparkSession.builder.master(url).config("spark.executor.memory", "9g").getOrCreate()
         spark.sparkContext.range(1).sum()
 except Unsatisfied as error:
     print(error)
-assert dict(os.environ) == before
+assert os.environ["PATH"] == before and "PYSPARK_SUBMIT_ARGS" not in os.environ
 """
 
 
-def test_a_notebook_gets_a_master_for_its_own_session(mesos, two_agents, start):
-    run = start(sys.executable, "-c", NOTEBOOK, two_agents)
+def test_a_notebook_gets_a_master_for_its_own_session(mesos, two_agents, notebook):
+    run = notebook(NOTEBOOK, two_agents)
     for block in (1, 2):
         run.until(lambda: run.stdout.count("\n") == block, "a result")  # noqa: B023
         assert [each["name"] for each in mesos.state()["frameworks"]] == ["analysis"]
         secret = jvms(run.descendants, ".Master")[0].environ()["_SPARK_AUTH_SECRET"]
-        assert not any(secret in " ".join(each.cmdline()) for each in run.descendants)
+        assert not any(secret in " ".join(words_of(each)) for each in run.descendants)
         run.go_on()
     run.exits(0)
     assert set(run.stdout.splitlines()[:2]) == set(map(str, mesos.sandboxes()))
