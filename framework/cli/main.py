@@ -23,6 +23,7 @@ COMMANDS = {
     "snapshot": ("snapshot:snapshot", "Save the cluster for --state."),
     "report": ("report:report", "Write the diagnosis as one HTML page."),
     "watch": ("watch:watch", "Serve a page and metrics of a cluster's stuck frameworks."),
+    "supervisor": ("supervisor:supervisor", "Write the supervisor's file, for --supervisor-uri."),
     "spark-submit": ("spark_submit:spark_submit", "Run a Spark application on Mesos."),
 }
 
