@@ -108,7 +108,7 @@ def test_a_stop_leaves_nothing_on_an_agent_that_was_out_of_reach(pair, tmp_path)
         settled(pair, job, 2)
         pair.agents[0].freeze()
         job.until(lambda: doubted(job))
-        assert job.json("stop")["state"] == "stopped"
+        assert "has stopped, with 1 executor out of reach" in job.command("stop").stdout
         pair.agents[0].thaw()
         wait_for(lambda: nothing_is_left(pair))
 
