@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from framework.config.names import resolve
-from framework.engines.spark.workload import Workload
+from framework.engines.spark.workload import FAIL_TO_CONNECT_SOON, Workload
 from framework.model.settings import Origin, Setting
 
 IN_CODE = "the application's code"
@@ -35,6 +35,7 @@ def driver_properties(workload: Workload, host: str, secret: str) -> dict[str, s
         "spark.driver.host": host,
         # Spark's warning of no resources would come while the first Workers are still starting.
         "spark.starvation.timeout": "60s",
+        **FAIL_TO_CONNECT_SOON,
     }
     ours = {
         "spark.authenticate": "true",

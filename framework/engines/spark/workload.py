@@ -23,6 +23,8 @@ WORKER_MEMORY = 235  # MiB. docs/spark.md has the measurement.
 FAILOVER_TIMEOUT, LONGEST_FAILOVER_TIMEOUT = 10, 60
 SECRET_VARIABLE = "_SPARK_AUTH_SECRET"  # Spark's own way to hand the secret to a process.
 DYNAMIC = "spark.dynamicAllocation.enabled"
+# A port that drops packets would otherwise pass for a lack of resources, for two minutes.
+FAIL_TO_CONNECT_SOON = {"spark.rpc.io.connectionCreationTimeout": "10s"}
 
 _PORTS = 3  # The Worker's, its web page's, and its executor's block manager's.
 _FAILOVER = "spark.mesos.driver.failoverTimeout"
@@ -160,8 +162,7 @@ class Workload(Struct, frozen=True):
         ]
 
     def _worker_files(self) -> dict[str, str]:
-        # A port that drops packets must show as a failure before Spark's own two minutes.
-        properties = self.wire_properties | {"spark.rpc.io.connectionCreationTimeout": "10s"}
+        properties = self.wire_properties | FAIL_TO_CONNECT_SOON
         # Mesos's GPU isolator shows a task its own GPUs alone, numbered from 0.
         addresses = [str(number) for number in range(self.group.gpus)]
         gpus = {"id": {"componentName": "spark.worker", "resourceName": "gpu"}}
