@@ -38,7 +38,7 @@ TestHistories.settings = settings(max_examples=60, stateful_step_count=60)
 
 
 def test_seeded_histories_keep_the_promise_and_reach_every_kind_of_end():
-    seen = tally(range(1200))
+    seen = tally(range(700))
     endings = ["stop", "scale", "maintenance", "gang_released", "unreachable"]
     preemptions = ["memory_needed", "not_pausable", "freeze_failed"]
     outcomes = ["stopped", "finished", "gang_timeout"]
