@@ -18,12 +18,13 @@ from framework.mesos.master import Denied, Master, Refused, Silent
 from framework.mesos.masters import Unreachable
 from framework.mesos.sandbox import with_stderr
 from framework.mesos.state import allocator
-from framework.mesos.state.decoding import MISSHAPEN, collector_paused, decode
+from framework.mesos.state.decoding import MISSHAPEN, decode
 from framework.mesos.state.flags import authorizes, read_flags
 from framework.mesos.state.samples import combined
 from framework.mesos.state.saved import read_state
 from framework.model.access import Access
 from framework.model.cluster import Cluster, Flags, Unchecked
+from framework.model.collector import collector_paused
 from framework.model.errors import BadInput
 
 T = TypeVar("T")

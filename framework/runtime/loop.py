@@ -17,11 +17,11 @@ from framework.mesos.driver import SafeDriver
 from framework.mesos.listing import list_executors
 from framework.mesos.masters import without_password
 from framework.mesos.registration import own_framework_id
-from framework.mesos.state.decoding import collector_paused
 from framework.mesos.subscription import Message
 from framework.mesos.tasks import TaskBuilder
 from framework.model import intents
 from framework.model.access import Access
+from framework.model.collector import collector_paused
 from framework.model.errors import OfferwiseError
 from framework.model.events import Event, Removed
 from framework.scheduler.core import Scheduler

@@ -1,8 +1,6 @@
 """Decoding that suits large states: only the fields that we need, and equal parts only once."""
 
-import gc
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, Generic, NotRequired, TypedDict, TypeVar
 
@@ -156,18 +154,6 @@ def address_in(pid: str | None) -> str | None:
 def check_agent_count(count: int) -> None:
     if count > MAX_AGENTS:
         raise BadInput(f"has {count:,} agents; the limit is {MAX_AGENTS:,}.")
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """A reader makes no cycles, and collections would make its time grow faster than its input."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @cache

@@ -21,7 +21,6 @@ from framework.mesos.state.decoding import (
     Unavailability,
     Value,
     check_agent_count,
-    collector_paused,
     decode,
     part,
 )
@@ -29,6 +28,7 @@ from framework.mesos.state.made_up import cluster_of_offers
 from framework.mesos.state.snapshot import FORMAT_KEY, read_snapshot
 from framework.mesos.state.v0 import read_v0
 from framework.model.cluster import Cluster
+from framework.model.collector import collector_paused
 from framework.model.errors import BadInput
 
 _SAVE = "Save it with: curl -fL http://MASTER:5050/state > state.json"
