@@ -154,7 +154,7 @@ def test_watch_keeps_a_waits_start_through_a_masters_absence(watched):
     assert get(f"{url}health").json() == {"healthy": False, "problem": "No master."}
     assert re.search("(?s)No master.*as it was last read.*nibbler", get(url).text)
 
-    watched.look(at(2000, replace(STUCK, registered=1990)))
+    watched.look(at(2000, replace(STUCK, registered=1400)))
     assert (metric(url, "master_up"), metric(url, "framework_stuck_seconds")) == (1, 1600)
     watched.look(at(3000))
     assert metric(url, "framework_stuck_seconds") is None
