@@ -9,9 +9,9 @@ from pathlib import Path
 
 from benchmarks import clusters
 from benchmarks.measure import Row, at_most, faster, medians, seconds
+from framework.collector import collector_paused
 from framework.mesos.resources import read_offer
 from framework.mesos.tasks import TaskBuilder
-from framework.model.collector import collector_paused
 from framework.model.events import Offered, Subscribed
 from framework.model.executors import Ledger
 from framework.model.intents import Accept, RecordAnswers

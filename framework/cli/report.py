@@ -49,8 +49,8 @@ def report(
       offerwise report --master mesos1:5050 --framework nibbler -o nibbler.html
       offerwise report --name etl -o etl.html
     """
+    from framework.collector import collector_paused
     from framework.mesos.state.snapshot import write_whole
-    from framework.model.collector import collector_paused
 
     to_stdout = str(output) == "-"
     if to_stdout and as_json:

@@ -14,6 +14,7 @@ import httpx
 import msgspec
 import tenacity
 
+from framework.collector import collector_paused
 from framework.mesos.masters import Unreachable, http_client, master_urls, without_password
 from framework.mesos.pymesos import MesosSchedulerDriver
 from framework.mesos.subscription import (
@@ -26,7 +27,6 @@ from framework.mesos.subscription import (
     post_to_leader,
 )
 from framework.model.access import Access
-from framework.model.collector import collector_paused
 
 # Short, since every second without a subscription is one in which no executor is replaced.
 RETRY_WAIT = tenacity.wait_random_exponential(multiplier=0.1, min=0.05, max=1.5)

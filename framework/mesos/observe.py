@@ -14,6 +14,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from framework.collector import collector_paused
 from framework.mesos.master import Denied, Master, Refused, Silent
 from framework.mesos.masters import Unreachable
 from framework.mesos.sandbox import with_stderr
@@ -24,7 +25,6 @@ from framework.mesos.state.samples import combined
 from framework.mesos.state.saved import read_state
 from framework.model.access import Access
 from framework.model.cluster import Cluster, Flags, Unchecked
-from framework.model.collector import collector_paused
 from framework.model.errors import BadInput
 
 T = TypeVar("T")

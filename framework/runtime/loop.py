@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from framework.collector import collector_paused
 from framework.journal.writer import Writer
 from framework.mesos.callbacks import Callbacks
 from framework.mesos.calls import make_call
@@ -21,7 +22,6 @@ from framework.mesos.subscription import Message
 from framework.mesos.tasks import TaskBuilder
 from framework.model import intents
 from framework.model.access import Access
-from framework.model.collector import collector_paused
 from framework.model.errors import OfferwiseError
 from framework.model.events import Event, Removed
 from framework.scheduler.core import Scheduler

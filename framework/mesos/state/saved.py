@@ -11,6 +11,7 @@ from typing import Any, NotRequired, TypedDict
 import msgspec
 from msgspec.structs import replace
 
+from framework.collector import collector_paused
 from framework.mesos.resources import read_offer
 from framework.mesos.state.decoding import (
     MAX_BYTES,
@@ -28,7 +29,6 @@ from framework.mesos.state.made_up import cluster_of_offers
 from framework.mesos.state.snapshot import FORMAT_KEY, read_snapshot
 from framework.mesos.state.v0 import read_v0
 from framework.model.cluster import Cluster
-from framework.model.collector import collector_paused
 from framework.model.errors import BadInput
 
 _SAVE = "Save it with: curl -fL http://MASTER:5050/state > state.json"
