@@ -48,12 +48,14 @@ class TaskBuilder:
 
     def encoded(self, tasks: Iterable[Task]) -> list[msgspec.Raw]:
         """As JSON at once, so that a big batch's dicts do not pile up while it waits to be sent."""
-        messages, model, text = [], None, b""
+        messages, last, text = [], None, b""
         for task in tasks:
-            if model is None or not _differ_in_id_alone(model, task):
-                model, text = task, msgspec.json.encode(self.task_info(task))
-            own = text.replace(model.executor.id.encode(), task.executor.id.encode())
-            messages.append(msgspec.Raw(own))
+            if last and _differ_in_id_alone(last, task):
+                text = text.replace(last.executor.id.encode(), task.executor.id.encode())
+            else:
+                text = msgspec.json.encode(self.task_info(task))
+            messages.append(msgspec.Raw(text))
+            last = task
         return messages
 
     def task_info(self, task: Task) -> Message:

@@ -50,28 +50,28 @@ _BLAMELESS = (
 _RESUMED = re.compile(r"(.*)\.r(\d+)")
 
 
-class Executor(Struct, frozen=True, gc=False, kw_only=True, omit_defaults=True):
+class Executor(Struct, frozen=True, gc=False, omit_defaults=True):
     id: str
     number: int  # Its place in the order of launches.
     group: str
+    launched_at: float
+    changed_at: float  # When it entered its state.
+
     agent_id: str
     hostname: str
-    address: str | None = None
-    attributes: tuple[Attribute, ...] = ()
-
     cpus: float
     mem: float
     gpus: float = 0
     disk: float = 0
     ports: tuple[int, ...] = ()
+    address: str | None = None
+    attributes: tuple[Attribute, ...] = ()
     # What the supervisor's ExecutorInfo holds, to be resent unchanged. Empty with no supervisor.
     kept: tuple[Share, ...] = ()
     pausable: bool = False
 
     state: ExecutorState = "staging"
-    launched_at: float
     started_at: float | None = None
-    changed_at: float
     confirmed: bool = False  # Mesos has spoken of its current task.
     doubted_since: float | None = None  # It is unreachable or unknown, and counts as alive.
     reason: str | None = None  # Mesos's REASON_..., or the supervisor's failure code.

@@ -44,10 +44,14 @@ class Demand:
             if (value := value_of(attribute, hostname, attributes)) is not None:
                 tally[value] += 1
 
+    def use_up(self, executors: int, cpus: float) -> None:
+        """Counts executors towards the target, and on no host."""
+        self.executors += executors
+        self.cores_left -= cpus
+
     def _count_held(self, held: Held) -> None:
         if held.agent_id is None:
-            self.executors += 1
-            self.cores_left -= held.cpus
+            self.use_up(1, held.cpus)
         else:
             self.count(held.agent_id, held.hostname, held.attributes, held.cpus)
             self.gpus_left -= held.gpus

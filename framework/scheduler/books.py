@@ -1,6 +1,7 @@
 """The job's books: its executors and ledger, and what one step has decided so far."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from framework.offers.demand import Demand
 
 
 class Books:
-    """Every change goes through `put` or `note`, so that none can miss the journal."""
+    """Every change goes through `add`, `put` or `note`, so that none can miss the journal."""
 
     def __init__(self, job: Job, ledger: Ledger, executors: Iterable[Executor]) -> None:
         self.submitted = job
@@ -56,6 +57,9 @@ class Books:
         staying = (each for each in self.alive.values() if each.group == group and not each.ending)
         return sorted(staying, key=lambda executor: executor.number)
 
+    def has_members(self, group: str) -> bool:
+        return any(each.group == group and not each.ending for each in self.alive.values())
+
     def held(self) -> list[Held]:
         """One that is being killed still counts, so that no launch passes the target."""
         return [*map(held_by, self.alive.values()), *self.used_up()]
@@ -68,7 +72,23 @@ class Books:
         return {group.name: Demand(job, group, standing) for group in job.groups}
 
     def wanting(self, job: Job) -> set[str]:
-        return {name for name, demand in self.demands(job).items() if not demand.target_reached()}
+        """Asked in every step, so it counts the executors and leaves their hosts out."""
+        names = set()
+        for group in job.groups:
+            counted = chain(self.alive.values(), self.finished.values())
+            cpus = [each.cpus for each in counted if each.group == group.name]
+            demand = Demand(job, group, Standing())
+            demand.use_up(len(cpus), sum(cpus))
+            if not demand.target_reached():
+                names.add(group.name)
+        return names
+
+    def add(self, launched: Sequence[Executor]) -> None:
+        """New executors, numbered on from the ledger's count."""
+        by_id = {executor.id: executor for executor in launched}
+        self.alive |= by_id
+        self._changed |= by_id
+        self.note(launches=self.ledger.launches + len(launched))
 
     def put(self, executor: Executor, **changes: Any) -> Executor:
         changed = replace(executor, **changes) if changes else executor
@@ -86,10 +106,6 @@ class Books:
 
     def note(self, **changes: Any) -> None:
         self.ledger = replace(self.ledger, **changes)
-
-    def next_number(self) -> int:
-        self.note(launches=self.ledger.launches + 1)
-        return self.ledger.launches
 
     def set_target(self, group: str, count: int) -> None:
         self.note(targets={**self.ledger.targets, group: count})

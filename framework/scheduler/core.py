@@ -148,9 +148,10 @@ class Scheduler:
     def _answer_offers(self) -> None:
         allowed = self._allowed()
         job = _only(allowed, {group.name for group in allowed.groups} - self._idle_groups())
-        for executor in self._offering.answer([*self._offers.values()], job, self._standing()):
-            self._preemption.launched(executor)
+        if launched := self._offering.answer([*self._offers.values()], job, self._standing()):
             self._launched_at = self.books.now
+            for executor in launched if self._preemption.claims else ():
+                self._preemption.launched(executor)
 
     def _seek(self, seeking: Job) -> None:
         offering, resuming = self._offering, {each.executor_id for each in self._resumes()}
@@ -194,7 +195,7 @@ class Scheduler:
         self.waiting = {
             name
             for name in wanting
-            if targets.is_bounded(job.group(name)) or not books.members(name)
+            if targets.is_bounded(job.group(name)) or not books.has_members(name)
         }
         if not self.waiting:
             books.note(target_met=True)

@@ -49,15 +49,15 @@ class Offering:
         """Replies to every offer. `job` is the part that takes any. Returns the new executors."""
         books, groups = self._books, job.groups
         placement = place(job, offers, standing)
-        tasks = {id(launch): self._task(job, launch) for launch in placement.launches}
+        tasks = self._tasks(job, placement.launches)
         declines: dict[float, list[str]] = defaultdict(list)
         for answer in placement.answers:
-            offer_ids = [offer.id for offer in answer.offers]
             if answer.launches:
                 own = [tasks[id(launch)] for launch in answer.launches]
-                books.ask(Accept(offer_ids, own, answer.refuse_seconds))
+                books.ask(Accept([offer.id for offer in answer.offers], own, answer.refuse_seconds))
             else:
-                declines[answer.refuse_seconds] += offer_ids
+                for offer in answer.offers:
+                    declines[answer.refuse_seconds].append(offer.id)
         for seconds, offer_ids in declines.items():
             books.ask(Decline(offer_ids, seconds))
         answers = placement.answers if groups else self._not_looking(placement.answers)
@@ -66,6 +66,7 @@ class Offering:
         if any(group.opportunistic for group in books.submitted.groups):
             self.leftovers |= {answer.offers[0].agent_id: answer for answer in placement.answers}
         launched = [task.executor for task in tasks.values() if not task.executor.resuming]
+        books.add(launched)
         if tasks:
             self._moved_at, self._silence = books.now, FIRST_SILENCE
             books.wants_revive |= any(
@@ -100,36 +101,47 @@ class Offering:
         self.revived_at, self.leftovers = self._books.now, {}
         self._books.ask(Revive())
 
-    def _task(self, job: Job, launch: Launch) -> Task:
-        books = self._books
-        if launch.resumes:
-            paused = books.alive[launch.resumes]
-            new_task = {"resumes": paused.resumes + 1, "confirmed": False, "changed_at": books.now}
-            resuming = books.put(paused, resuming=True, **new_task)
-            return Task(resuming, launch.shares)
-        group, offer = job.group(launch.group), launch.offer
-        kept, shares = _split(launch) if job.supervises(group) else ((), launch.shares)
-        number, pausable = books.next_number(), bool(kept) and group.pausable is not False
-        executor = Executor(
-            id=f"{group.name}-{number}-{books.ledger.run_id}",
-            number=number,
-            group=group.name,
-            agent_id=offer.agent_id,
-            hostname=offer.hostname,
-            address=offer.address,
-            attributes=offer.attributes,
-            cpus=launch.cpus,
-            mem=launch.mem,
-            gpus=launch.gpus,
-            disk=launch.disk,
-            ports=launch.ports,
-            kept=kept,
-            pausable=pausable,
-            pause="asked" if pausable and group.name in books.ledger.paused else None,
-            launched_at=books.now,
-            changed_at=books.now,
-        )
-        return Task(books.put(executor), shares)
+    def _tasks(self, job: Job, launches: Sequence[Launch]) -> dict[int, Task]:
+        """By the identity of each launch, since many are equal."""
+        books, tasks = self._books, {}
+        now, run_id, number = books.now, books.ledger.run_id, books.ledger.launches
+        supervised = {group.name for group in job.groups if job.supervises(group)}
+        for launch in launches:
+            if launch.resumes:
+                tasks[id(launch)] = self._resume(books.alive[launch.resumes], launch)
+                continue
+            offer, number = launch.offer, number + 1
+            executor = Executor(
+                f"{launch.group}-{number}-{run_id}",
+                number,
+                launch.group,
+                now,
+                now,
+                offer.agent_id,
+                offer.hostname,
+                launch.cpus,
+                launch.mem,
+                launch.gpus,
+                launch.disk,
+                launch.ports,
+                offer.address,
+                offer.attributes,
+            )
+            plain = launch.group not in supervised
+            tasks[id(launch)] = (
+                Task(executor, launch.shares) if plain else self._supervised(executor, launch)
+            )
+        return tasks
+
+    def _resume(self, paused: Executor, launch: Launch) -> Task:
+        changes = {"resumes": paused.resumes + 1, "resuming": True, "confirmed": False}
+        return Task(self._books.put(paused, **changes), launch.shares)
+
+    def _supervised(self, executor: Executor, launch: Launch) -> Task:
+        kept, shares = _split(launch)
+        pausable = self._books.submitted.group(launch.group).pausable is not False
+        pause = "asked" if pausable and launch.group in self._books.ledger.paused else None
+        return Task(replace(executor, kept=kept, pausable=pausable, pause=pause), shares)
 
 
 def _split(launch: Launch) -> tuple[tuple[Share, ...], tuple[Share, ...]]:

@@ -9,6 +9,7 @@ from framework.scheduler.books import Books
 REPEAT_AFTER = 3.0
 # Beyond the grace period. TEARDOWN then ends whatever has not answered.
 STOP_PATIENCE = 10.0
+_AT_EASE = ("staging", "running")  # Most executors are, and need no order.
 
 
 class Orders:
@@ -41,7 +42,8 @@ class Orders:
         grace = 0 if self.in_a_hurry else self._books.submitted.grace_period
         members = [address for _, address in self._books.ledger.roster or ()]
         for executor in self._books.alive.values():
-            if order := _order_for(executor, grace, members):
+            at_ease = executor.state in _AT_EASE and not executor.ending and not executor.pause
+            if not at_ease and (order := _order_for(executor, grace, members)):
                 yield (executor.task_id, order[0]), order[1]
         if self._books.stopping and self._ready_to_leave():
             yield ("", "teardown"), Teardown()

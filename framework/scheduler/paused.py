@@ -41,6 +41,8 @@ class PausedWatch:
         self._listed_at = None
 
     def paused(self) -> list[Executor]:
+        if not self._books.ledger.has_paused:
+            return []
         return [each for each in self._books.alive.values() if not each.has_task]
 
     def settle(self) -> None:

@@ -33,8 +33,13 @@ class Reconciliation:
         if now >= self.due_at:
             self._ask_about_all(unconfirmed_too=False)
         still_open, asked = {}, []
+        after_launch = (now + LAUNCH_PATIENCE, FIRST_RETRY)
         for executor in books.alive.values():
-            entry = self._open.get(executor.id) or self._first_question(executor)
+            entry = self._open.get(executor.id)
+            if entry is None and executor.doubted_since is not None:
+                entry = (self._next_time(executor, FIRST_RETRY), FIRST_RETRY)
+            elif entry is None and not executor.confirmed:
+                entry = after_launch
             if entry is None or not executor.has_task:
                 continue
             if now >= entry[0]:
@@ -52,11 +57,6 @@ class Reconciliation:
         for executor in books.alive.values():
             if executor.confirmed or unconfirmed_too:
                 self._open[executor.id] = (books.now, FIRST_RETRY)
-
-    def _first_question(self, executor: Executor) -> tuple[float, float] | None:
-        if executor.doubted_since is not None:
-            return self._next_time(executor, FIRST_RETRY), FIRST_RETRY
-        return None if executor.confirmed else (self._books.now + LAUNCH_PATIENCE, FIRST_RETRY)
 
     def _next_time(self, executor: Executor, delay: float) -> float:
         now = self._books.now
