@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import commands, live, matching, waiting, wire
+from benchmarks import commands, fetch, live, matching, waiting, wire
 
 BENCHMARKS = {
     "none": matching.none_fits,
@@ -13,6 +13,7 @@ BENCHMARKS = {
     "why": commands.why,
     "help": commands.start_up,
     "declines": waiting.million_declines,
+    "fetch": fetch.growth_with_hosts,
 }
 
 

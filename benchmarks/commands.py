@@ -4,11 +4,12 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 from benchmarks import clusters
 from benchmarks.matching import tenfold
-from benchmarks.measure import Row, at_most, medians, process
+from benchmarks.measure import Row, at_most, medians, peak_mb, process
 
 OFFERWISE = Path(sys.executable).with_name("offerwise")
 # No agent has the memory, so the fixes must be searched for and proved.
@@ -21,8 +22,8 @@ def _saved_state(folder: str, agents: int, kind: str) -> Path:
     return path
 
 
-def _why(state: Path) -> tuple[float, float]:
-    return process([OFFERWISE, "why", "--state", state, *STUCK], statuses=[3])
+def _why(state: Path) -> list[object]:
+    return [OFFERWISE, "why", "--state", state, *STUCK]
 
 
 def why() -> Iterator[Row]:
@@ -30,14 +31,14 @@ def why() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for kind in clusters.KINDS:
             state = _saved_state(folder, 10_000, kind)
-            ours, bare = medians(lambda s=state: _why(s)[0], lambda s=state: process([*load, s])[0])
+            ours, bare = medians(partial(process, _why(state), 3), partial(process, [*load, state]))
             yield at_most(f"`why` with fixes, 10,000 {kind} agents", ours, bare, 3)
-        states = [state, _saved_state(folder, 100_000, "unlike")]
-        times = medians(*(lambda s=each: _why(s)[0] for each in states), runs=3)
-        yield from tenfold("agents in `why`", times, [_why(each)[1] for each in states])
+        commands = [_why(state), _why(_saved_state(folder, 100_000, "unlike"))]
+        times = medians(*(partial(process, each, 3) for each in commands), runs=3)
+        yield from tenfold("agents in `why`", times, [*map(peak_mb, commands)])
 
 
 def start_up() -> Iterator[Row]:
     commands = [OFFERWISE, "--help"], [sys.executable, "-c", "import click"]
-    ours, bare = medians(*(lambda c=each: process(c)[0] for each in commands), runs=15)
+    ours, bare = medians(*(partial(process, each) for each in commands), runs=15)
     yield at_most("`offerwise --help`", ours, bare, 3)

@@ -1,12 +1,18 @@
 """Timing, and the rows of the table."""
 
 import gc
-import os
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 class Row(NamedTuple):
@@ -33,15 +39,18 @@ def medians(*works: Callable[[], float], runs: int = 5) -> list[float]:
     return [statistics.median(column) for column in zip(*rounds, strict=True)]
 
 
-def process(command: Sequence[object], statuses: Sequence[int] = (0,)) -> tuple[float, float]:
-    """A whole command's seconds, and its peak memory in MB."""
+def process(command: Sequence[object], status: int = 0) -> float:
+    """A whole command's seconds."""
     began = time.perf_counter()
-    child = subprocess.Popen([*map(str, command)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode not in statuses:
-        raise subprocess.CalledProcessError(child.returncode, child.args)
-    return time.perf_counter() - began, usage.ru_maxrss / 1000
+    done = subprocess.run([*map(str, command)], stdout=subprocess.DEVNULL, check=False)
+    if done.returncode != status:
+        raise subprocess.CalledProcessError(done.returncode, done.args)
+    return time.perf_counter() - began
+
+
+def peak_mb(command: Sequence[object]) -> float:
+    """Through a small process, since a child's peak memory starts from its parent's."""
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK, *map(str, command)])) / 1000
 
 
 def time_text(value: float) -> str:

@@ -1,7 +1,7 @@
 """A million declines: 10,000 agents, each offering again whenever its refusal has run out."""
 
 import json
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,12 +34,17 @@ def million_declines() -> Iterator[Row]:
             subprocess.check_output([sys.executable, "-m", __name__, folder])
         )
         assert Reader(Path(folder, JOURNAL)).decline_sums().total == AGENTS * ROUNDS
-        (summing,) = medians(lambda: process([OFFERWISE, "declines", "--state-dir", folder])[0])
+        (summing,) = medians(lambda: process([OFFERWISE, "declines", "--state-dir", folder]))
     flat = late < 150 and late < 1.2 * early
     work, goal = "1,000,000 declines over 10,000 agents", "flat, under 150 MB"
     yield Row(f"{work}: memory", f"{late:.0f} MB", f"{early:.0f} MB at 200,000", "", goal, flat)
     yield Row(f"{work}: journal", f"{journal:.0f} MB", "", "", "under 100 MB", journal < 100)
     yield Row(f"{work}: `declines`", time_text(summing), "", "", "under 1 s", summing < 1)
+
+
+def _peak_mb() -> float:
+    """Unlike getrusage, this owes nothing to the parent process."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
 
 
 def _wait(folder: Path) -> list[float]:
@@ -59,7 +64,7 @@ def _wait(folder: Path) -> list[float]:
             journal.record(now, recorded.answers, leftovers=True)
             progress(Step(now, events, intents, 0, scheduler))
             del events, intents, recorded
-            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000)
+            peaks.append(_peak_mb())
             sizes.append(sum(path.stat().st_size for path in folder.iterdir()) / 1e6)
     return [peaks[ROUNDS // 5], peaks[-1], max(sizes)]
 
