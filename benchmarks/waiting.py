@@ -9,15 +9,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-import msgspec
-
 from benchmarks import clusters
 from benchmarks.commands import OFFERWISE
 from benchmarks.measure import Row, medians, process, time_text
 from framework.journal.home import JOURNAL
 from framework.journal.reader import Identity, Reader
 from framework.journal.writer import Writer
-from framework.mesos.resources import read_offer
+from framework.mesos.offer_event import offers_in
 from framework.model.events import Offered, Subscribed
 from framework.model.executors import Ledger
 from framework.model.intents import RecordAnswers
@@ -51,14 +49,14 @@ def _wait(folder: Path) -> list[float]:
     """Peak memory after a fifth of the rounds and after all, and the journal's largest size."""
     job, ledger = clusters.job("64g"), Ledger(run_id="bench", submitted_at=0)
     scheduler, progress = Scheduler(job, ledger), Progress(lambda _: None, [])
-    event = json.dumps(clusters.offers(AGENTS, "unlike"))
+    event = json.dumps({"offers": {"offers": clusters.offers(AGENTS, "unlike")}})
     peaks, sizes = [], []
     with closing(Writer(folder / JOURNAL)) as journal:
         journal.start_afresh(identity=Identity(job.name, "local", "local"), ledger=ledger)
         scheduler.step(0, [Subscribed("bench")])
         for round_ in range(ROUNDS):
             now = round_ * job.policy.refusals.unfit
-            events = [Offered([*map(read_offer, msgspec.json.decode(event))])]
+            events = [Offered(offers_in(event))]
             intents = scheduler.step(now, events)
             (recorded,) = (each for each in intents if isinstance(each, RecordAnswers))
             journal.record(now, recorded.answers, leftovers=True)

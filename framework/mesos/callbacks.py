@@ -7,9 +7,10 @@ from typing import Any
 import msgspec
 
 from framework.mesos.pymesos import Scheduler
-from framework.mesos.resources import read_offer, read_window
+from framework.mesos.resources import read_window
 from framework.mesos.subscription import Message
 from framework.model import events
+from framework.model.resources import Offer
 
 
 class Callbacks(Scheduler):  # type: ignore[misc]
@@ -36,8 +37,8 @@ class Callbacks(Scheduler):  # type: ignore[misc]
         error.args = tuple(self._scrub(a) if isinstance(a, str) else a for a in error.args)
         self._deliver(error)
 
-    def resourceOffers(self, driver: Any, offers: list[Message]) -> None:
-        self._deliver(events.Offered(list(map(read_offer, offers))))
+    def resourceOffers(self, driver: Any, offers: list[Offer]) -> None:
+        self._deliver(events.Offered(offers))
 
     def offerRescinded(self, driver: Any, offer_id: Message) -> None:
         self._deliver(events.Rescinded(offer_id["value"]))

@@ -16,6 +16,7 @@ import tenacity
 
 from framework.collector import collector_paused
 from framework.mesos.masters import Unreachable, http_client, master_urls, without_password
+from framework.mesos.offer_event import offers_in
 from framework.mesos.pymesos import MesosSchedulerDriver
 from framework.mesos.subscription import (
     Message,
@@ -168,13 +169,20 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
             for record in stream.records():
                 if self._stopped.is_set():
                     return
-                with collector_paused():
-                    # Mesos passes on a task's message as it is, even if that is not UTF-8.
-                    self.on_event(msgspec.json.decode(record.decode(errors="replace")))
+                # Mesos passes on a task's message as it is, even if that is not UTF-8.
+                self._on_record(record.decode(errors="replace"))
         finally:
             self._stream = self._subscription = None
             stream.close()
             self.on_close()
+
+    @collector_paused()
+    def _on_record(self, text: str) -> None:
+        offers = offers_in(text)
+        if offers is None:
+            self.on_event(msgspec.json.decode(text))
+        elif offers:
+            self.sched.resourceOffers(self, offers)
 
     def _subscribe(self) -> Subscription:
         faults: list[Exception] = []

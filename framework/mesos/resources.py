@@ -24,7 +24,7 @@ def read_offer(message: Message) -> Offer:
         tuple(map(read_resource, get("resources", ()))),
         tuple(map(read_attribute, attributes)) if attributes else (),
         read_window(unavailability) if unavailability else None,
-        _address(url["address"]) if url else None,
+        read_address(url["address"]) if url else None,
     )
 
 
@@ -94,6 +94,6 @@ def _ranges(message: Message) -> Ranges:
     return tuple(sorted([(span["begin"], span["end"]) for span in spans]))
 
 
-def _address(address: Message) -> str:
+def read_address(address: Message) -> str:
     host = address.get("ip") or address["hostname"]
     return f"[{host}]:{address['port']}" if ":" in host else f"{host}:{address['port']}"
