@@ -1,4 +1,4 @@
-"""On real Mesos: the time to start, against the number of hosts. `python -m benchmarks.fetch`
+"""On real Mesos: the time to start, against the number of hosts.
 
 All the agents share this machine, so its cores also start every supervisor and hash every copy.
 """
@@ -93,8 +93,3 @@ def growth_with_hosts() -> Iterator[Row]:
             f"{GOAL}× or less",
             seconds <= GOAL * one,
         )
-
-
-if __name__ == "__main__":
-    for *cells, met in growth_with_hosts():
-        print(f"| {' | '.join(cells)}{'' if met else ': **falls short**'} |")
