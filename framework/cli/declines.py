@@ -8,7 +8,7 @@ import click
 from msgspec.structs import asdict, replace
 
 from framework.cli.finding import Which, which_job
-from framework.cli.output import json_option, print_json, report
+from framework.cli.output import json_option, print_json, report, warn
 from framework.model.declines import DeclineFilter
 from framework.model.errors import BadInput
 from framework.wording import declines as words
@@ -44,6 +44,8 @@ def declines(
     wanted = DeclineFilter(_moment(since, "--since"), _moment(until, "--until"), host, reason)
     reader = which.reader()
     sums = reader.decline_sums(wanted)
+    if not sums.total and (host or reason):
+        warn(words.no_match(reader.declines_by_host(), host, reason))
     if listed:
         found = reader.declines(wanted, limit or None)
         value = asdict(sums) | {"declines": [*map(words.decline_json, found)]}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from difflib import get_close_matches
 
 from msgspec.structs import asdict
 
@@ -51,6 +52,19 @@ def list_lines(sums: DeclineSums, declines: Sequence[Decline]) -> list[str]:
         f", of which the latest {listed:,} are listed (see --limit)" if listed < sums.total else ""
     )
     return [f"{counted(sums.total, 'decline')}{cut}.", *table]
+
+
+def no_match(hosts: Mapping[str, DeclineSums], host: str | None, reason: str | None) -> str:
+    """Says what the journal has, since a misspelt filter would otherwise read as "none"."""
+    codes = sorted({code for sums in hosts.values() for code in sums.by_reason})
+    parts = ["No decline matches."]
+    if host and hosts and host not in hosts:
+        parts.append(
+            f"The nearest hosts are {', '.join(get_close_matches(host, hosts, cutoff=0))}."
+        )
+    if reason and codes and reason not in codes:
+        parts.append(f"The recorded reasons are {', '.join(codes)}.")
+    return " ".join(parts)
 
 
 def decline_json(decline: Decline) -> dict[str, object]:

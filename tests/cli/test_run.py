@@ -55,6 +55,9 @@ def test_six_executors_start_and_what_is_left_misses_by_the_overhead(mesos, tmp_
         assert set(run.json("declines", "--by", "host")["by_host"]) == {"node1", "node2", "node3"}
         assert "offered 10,240 MiB (the heap alone would fit)" in run.command("declines").stdout
         assert run.json("declines", "--until", "2001-01-01")["total"] == 0
+        misspelt = run.command("declines", "--host", "nod2", "--reason", "memroy").stderr
+        assert "nearest hosts are node2" in misspelt
+        assert "reasons are memory_overhead." in misspelt
 
 
 def test_reserved_resources_go_first_and_anothers_reservation_is_left_alone(mesos, tmp_path):
