@@ -61,7 +61,8 @@ def find_spark(*, in_this_python: bool = False) -> Installation:
         home = Path(script).resolve().parents[1]
     else:
         raise Missing(
-            "Spark is not installed. Run `pip install 'offerwise[spark]'`, or set SPARK_HOME."
+            "Spark is not installed. Run `pip install pyspark`, or set SPARK_HOME. "
+            "The extra `spark` of offerwise installs it too."
         )
     if in_this_python:  # Then `python3` is ours, even if its virtualenv is not activated.
         path = environment.get("PATH", os.defpath)

@@ -42,7 +42,7 @@ def spark_master(
     try:
         from pyspark import SparkContext
     except ImportError:
-        raise Missing("pyspark is not installed. Run `pip install 'offerwise[spark]'`.") from None
+        raise Missing("pyspark is not installed. Run `pip install pyspark`.") from None
     if SparkContext._active_spark_context:
         raise BadInput("A SparkSession is running, and getOrCreate would return it. Stop it first.")
     spark = find_spark(in_this_python=True)

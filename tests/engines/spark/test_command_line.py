@@ -118,7 +118,7 @@ def test_a_line_that_old_spark_refused_is_still_planned():
         ("--master local --json app.py", "--dry-run"),
         ("--master local", "Name the application"),
         ("app.py", "Name the cluster"),
-        ("--master local app.py", "pip install 'offerwise[spark]'"),
+        ("--master local app.py", "pip install pyspark"),
     ],
 )
 def test_what_cannot_be_done_is_refused_by_name(line, named):
