@@ -117,14 +117,16 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
 
 
 def _format_of(connection: sqlite3.Connection, path: Path) -> int:
-    (owner,) = connection.execute("PRAGMA application_id").fetchone()
-    (tables,) = connection.execute("SELECT count(*) FROM sqlite_master").fetchone()
+    # One statement, since a scheduler may be creating the journal at this moment.
+    owner, found, tables = connection.execute(
+        """SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+           FROM pragma_application_id, pragma_user_version"""
+    ).fetchone()
     if owner != APPLICATION_ID and tables:
         raise JournalError(f"{path} is an SQLite file, but not an offerwise journal.")
-    found: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if found > FORMAT:
         raise JournalError(
             f"The journal {path} has format {found}, and this offerwise reads up to {FORMAT}. "
             "Upgrade offerwise."
         )
-    return found
+    return int(found)

@@ -31,14 +31,13 @@ def with_targets(configured: Configured, ledger: Ledger) -> Configured:
 
 
 def standing_of(reader: Reader) -> Standing:
-    return Standing(held=_books(reader, reader.executors()).held())
+    return Standing(held=_books(reader, reader.ledger(), reader.executors()).held())
 
 
 def job_status(reader: Reader) -> JobStatus:
     attended = is_running(reader.path.parent)  # First, since the journal is final once it is not.
-    executors = reader.executors()
-    books = _books(reader, executors)
-    ledger, job = books.ledger, books.job
+    ledger, executors = reader.ledger(), reader.executors()  # Likewise, once the ledger is closed.
+    job = _books(reader, ledger, executors).job
     if reader.identity.cluster == LOCAL and not attended and not ledger.closed:
         # The local cluster lived in the scheduler's process.
         ledger = replace(ledger, closed=True, outcome=ledger.outcome or "stopped")
@@ -96,9 +95,9 @@ def executor_status(each: Executor) -> ExecutorStatus:
     )
 
 
-def _books(reader: Reader, executors: list[Executor]) -> Books:
+def _books(reader: Reader, ledger: Ledger, executors: list[Executor]) -> Books:
     job = Configured.from_journal(reader.settings()).job
-    return Books(job, reader.ledger(), executors)
+    return Books(job, ledger, executors)
 
 
 def _job_state(ledger: Ledger, attended: bool) -> JobState:
