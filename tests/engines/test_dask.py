@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from framework.api import BadInput, OfferwiseError, Unsatisfied
-from tests.support import free_port, wait_for
+from tests.support import free_port, offerwise, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -43,6 +43,7 @@ def test_a_computation_runs_in_sandboxes_on_workers_sized_by_their_offers(dask, 
         client.wait_for_workers(2)
         squares = client.map(pow, range(100), [2] * 100)
         assert client.submit(sum, squares).result() == 328350
+        assert offerwise("status", "--name", "dask").stdout.startswith(f"dask on {master}: running")
         assert set(client.run(os.getcwd).values()) == {
             str(box.resolve()) for box in mesos.sandboxes()
         }

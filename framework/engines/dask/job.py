@@ -10,8 +10,6 @@ from typing import Any
 
 from framework.config import Configured, JobRequest, load
 from framework.journal import home
-from framework.journal.reader import LOCAL
-from framework.mesos.masters import cluster_key
 from framework.model.errors import OfferwiseError, Unsatisfied
 from framework.model.events import Stop
 from framework.runtime.handle import launch
@@ -43,10 +41,8 @@ class Workers:
     ) -> None:
         """`given` is what `worker.py` reads."""
         configured = configured.with_conf({"spark.executorEnv.OFFERWISE_DASK": json.dumps(given)})
-        directory = home.default_directory(
-            LOCAL if master == LOCAL else cluster_key(master),
-            f"{configured.job.name}-{secrets.token_hex(4)}",
-        )
+        # Its own folder, so that namesakes coexist, and still one that --name finds.
+        directory = home.default_directory(f"dask-{secrets.token_hex(4)}", configured.job.name)
         self.alive: tuple[str, ...] = ()  # The ids of those meant to stay, oldest first.
         self._warned: object = None
         self._session = Session(
@@ -76,7 +72,7 @@ class Workers:
         """The journal stays only where there is a failure to look into."""
         self.handle.stop()
         if self.handle.status().state == "stopped":
-            shutil.rmtree(self.handle.state_dir, ignore_errors=True)
+            shutil.rmtree(self.handle.state_dir.parent, ignore_errors=True)
 
     def _observe(self, step: Step) -> None:
         books, diagnosis = step.scheduler.books, self._session.advisor.diagnosis
