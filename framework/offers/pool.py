@@ -77,18 +77,14 @@ class Pool:
 
     def take(self, name: str, amount: float, shares: list[Share]) -> float:
         """Moves an amount of a scalar into `shares`, and returns how much of it is left."""
-        rounds, remaining = self._job.policy.rounds_scalars, 0.0
-        for entry in (self._scalars or self._sort_out()).get(name, ()):
-            resource, left = entry.resource, entry.left
-            if amount > 0 and left > 0:
-                part = left if left <= amount or resource.volume or resource.indivisible else amount
-                shares.append((resource, part))
-                amount, left = amount - part, left - part
-                if rounds:
-                    amount, left = amount and fixed(amount), fixed(left) if left % 1 else left
-                entry.left = left
-            remaining = self._sum(remaining, left) if remaining else left
-        return remaining
+        entries = (self._scalars or self._sort_out()).get(name, ())
+        if len(entries) != 1 or name == "disk" or not 0 < amount <= entries[0].left:
+            return self._take_in_order(entries, amount, shares)
+        (entry,) = entries  # As on most hosts: one entry, which can be divided and has enough.
+        shares.append((entry.resource, amount))
+        left = entry.left - amount
+        entry.left = left = fixed(left) if left % 1 and self._job.policy.rounds_scalars else left
+        return left
 
     def take_ports(self, named: Sequence[int], count: int, shares: list[Share]) -> tuple[int, ...]:
         """Moves the named ports, then the first `count` others, into `shares`."""
@@ -97,6 +93,19 @@ class Pool:
         if named and self._job.policy.launch_drops_ports:
             self._port_ranges().clear()
         return tuple(ports)
+
+    def _take_in_order(
+        self, entries: Sequence[_Entry], amount: float, shares: list[Share]
+    ) -> float:
+        remaining = 0.0
+        for entry in entries:
+            resource, left = entry.resource, entry.left
+            if amount > 0 and left > 0:
+                part = left if resource.volume or resource.indivisible else min(left, amount)
+                shares.append((resource, part))
+                amount, entry.left = self._sum(amount, -part), self._sum(left, -part)
+            remaining = self._sum(remaining, entry.left)
+        return remaining
 
     def _take_port(self, port: int, shares: list[Share]) -> int:
         ranges = self._port_ranges()

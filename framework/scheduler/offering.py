@@ -49,12 +49,12 @@ class Offering:
         """Replies to every offer. `job` is the part that takes any. Returns the new executors."""
         books, groups = self._books, job.groups
         placement = place(job, offers, standing)
-        tasks = self._tasks(job, placement.launches)
+        launched, tasks = self._tasks(job, placement.launches)
         declines: dict[float, list[str]] = defaultdict(list)
         for answer in placement.answers:
             if answer.launches:
-                own = [tasks[id(launch)] for launch in answer.launches]
-                books.ask(Accept([offer.id for offer in answer.offers], own, answer.refuse_seconds))
+                offer_ids = [offer.id for offer in answer.offers]
+                books.ask(Accept(offer_ids, tasks[offer_ids[0]], answer.refuse_seconds))
             else:
                 for offer in answer.offers:
                     declines[answer.refuse_seconds].append(offer.id)
@@ -65,7 +65,6 @@ class Offering:
 
         if any(group.opportunistic for group in books.submitted.groups):
             self.leftovers |= {answer.offers[0].agent_id: answer for answer in placement.answers}
-        launched = [task.executor for task in tasks.values() if not task.executor.resuming]
         books.add(launched)
         if tasks:
             self._moved_at, self._silence = books.now, FIRST_SILENCE
@@ -101,16 +100,20 @@ class Offering:
         self.revived_at, self.leftovers = self._books.now, {}
         self._books.ask(Revive())
 
-    def _tasks(self, job: Job, launches: Sequence[Launch]) -> dict[int, Task]:
-        """By the identity of each launch, since many are equal."""
-        books, tasks = self._books, {}
+    def _tasks(
+        self, job: Job, launches: Sequence[Launch]
+    ) -> tuple[list[Executor], dict[str, list[Task]]]:
+        """The new executors in the order placed, and all the tasks by the id of their offer."""
+        books, launched = self._books, []
+        tasks: dict[str, list[Task]] = defaultdict(list)
         now, run_id, number = books.now, books.ledger.run_id, books.ledger.launches
         supervised = {group.name for group in job.groups if job.supervises(group)}
         for launch in launches:
+            offer = launch.offer
             if launch.resumes:
-                tasks[id(launch)] = self._resume(books.alive[launch.resumes], launch)
+                tasks[offer.id].append(self._resume(books.alive[launch.resumes], launch))
                 continue
-            offer, number = launch.offer, number + 1
+            number += 1
             executor = Executor(
                 f"{launch.group}-{number}-{run_id}",
                 number,
@@ -128,10 +131,10 @@ class Offering:
                 offer.attributes,
             )
             plain = launch.group not in supervised
-            tasks[id(launch)] = (
-                Task(executor, launch.shares) if plain else self._supervised(executor, launch)
-            )
-        return tasks
+            task = Task(executor, launch.shares) if plain else self._supervised(executor, launch)
+            tasks[offer.id].append(task)
+            launched.append(task.executor)
+        return launched, tasks
 
     def _resume(self, paused: Executor, launch: Launch) -> Task:
         changes = {"resumes": paused.resumes + 1, "resuming": True, "confirmed": False}

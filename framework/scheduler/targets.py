@@ -37,6 +37,8 @@ def retire(books: Books, executor_ids: Iterable[str]) -> None:
 
 def end_surplus(books: Books) -> None:
     for group in books.job.groups:
+        if not is_bounded(group):
+            continue
         limit = executor_limit(group)
         members = books.members(group.name)
         counted = members + [each for each in books.finished.values() if each.group == group.name]
