@@ -1,5 +1,6 @@
 """Made-up offers and states, in the master's own JSON. Unlike hosts are seeded."""
 
+import json
 from collections.abc import Iterator
 from random import Random
 from typing import Any
@@ -56,6 +57,10 @@ def offers(count: int, kind: str) -> list[Json]:
         }
         for index, sizes in _hosts(count, kind)
     ]
+
+
+def offers_event(count: int, kind: str) -> str:
+    return json.dumps({"offers": {"offers": offers(count, kind)}})
 
 
 def state(count: int, kind: str) -> Json:

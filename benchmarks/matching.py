@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import clusters
 from benchmarks.measure import Row, at_most, faster, medians, seconds
 from framework.collector import collector_paused
-from framework.mesos.resources import read_offer
+from framework.mesos.offer_event import offers_in
 from framework.mesos.tasks import TaskBuilder
 from framework.model.events import Offered, Subscribed
 from framework.model.executors import Ledger
@@ -31,17 +31,17 @@ def spark_seconds(case: str, runs: int) -> float:
 
 @collector_paused()
 def decide(job: Job, offers: list[Offer], each: int) -> None:
-    """One step of the scheduler and the JSON of every launch in it, as the loop does them."""
+    """One step of the scheduler and the JSON of every launch in it, as `run` does them."""
     scheduler, builder = Scheduler(job, Ledger(run_id="bench", submitted_at=0)), TaskBuilder(job)
     intents = scheduler.step(1, [Subscribed("bench"), Offered(offers)])
-    messages = [builder.encoded(intent.tasks) for intent in intents if isinstance(intent, Accept)]
+    built = sum(len(builder.encoded(each.tasks)) for each in intents if isinstance(each, Accept))
     answers = next(intent for intent in intents if isinstance(intent, RecordAnswers)).answers
-    assert (sum(map(len, messages)), len(answers)) == (each * len(offers), len(offers))
+    assert (built, len(answers)) == (each * len(offers), len(offers))
     assert answers[-1].reasons
 
 
 def _work(fits: bool, count: int, kind: str) -> Callable[[], object]:
-    offers = [*map(read_offer, clusters.offers(count, kind))]
+    offers = offers_in(clusters.offers_event(count, kind))
     return partial(decide, clusters.job("8g" if fits else "64g"), offers, 3 if fits else 0)
 
 

@@ -49,7 +49,7 @@ def _wait(folder: Path) -> list[float]:
     """Peak memory after a fifth of the rounds and after all, and the journal's largest size."""
     job, ledger = clusters.job("64g"), Ledger(run_id="bench", submitted_at=0)
     scheduler, progress = Scheduler(job, ledger), Progress(lambda _: None, [])
-    event = json.dumps({"offers": {"offers": clusters.offers(AGENTS, "unlike")}})
+    event = clusters.offers_event(AGENTS, "unlike")
     peaks, sizes = [], []
     with closing(Writer(folder / JOURNAL)) as journal:
         journal.start_afresh(identity=Identity(job.name, "local", "local"), ledger=ledger)

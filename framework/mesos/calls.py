@@ -1,5 +1,7 @@
 """The scheduler's calls, made through the driver."""
 
+from functools import partial
+
 from addict import Dict
 
 from framework.mesos.driver import SafeDriver
@@ -13,7 +15,8 @@ def make_call(driver: SafeDriver, tasks: TaskBuilder, call: intents.Call) -> Non
         return  # Lost, as any call may be.
     match call:
         case intents.Accept(offer_ids, launched, seconds):
-            infos = tasks.encoded(launched)
+            # Built as each call leaves, so that a big batch's messages do not pile up.
+            infos = partial(tasks.encoded, launched)
             driver.launchTasks([*map(_id, offer_ids)], infos, {"refuse_seconds": seconds})
         case intents.Decline(offer_ids, seconds):
             driver.declineOffer([*map(_id, offer_ids)], {"refuse_seconds": seconds})

@@ -147,11 +147,15 @@ class Subscription:
             socket.socket.shutdown(connection, socket.SHUT_RDWR)
 
     def call(self, body: Message) -> bool:
-        """Whether the master took it. If not, the stream is cut, so it takes its offers back."""
+        """Whether the master took it. If not, the stream is cut, so it takes its offers back.
+
+        A function in the body stands for what it returns.
+        """
+        content = msgspec.json.encode(body, enc_hook=lambda build: build())
         headers = {**_JSON, "Mesos-Stream-Id": self.stream_id}
         try:
             reply = self._client.post(
-                self._reply.url, content=msgspec.json.encode(body), headers=headers, timeout=TIMEOUT
+                self._reply.url, content=content, headers=headers, timeout=TIMEOUT
             )
         except httpx.HTTPError as error:
             self.cut(f"{body['type']} failed: {_words(error)}")

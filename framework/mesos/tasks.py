@@ -47,7 +47,6 @@ class TaskBuilder:
                 self._starts[group.name] = _start(job, group, (downloads or {}).get(group.name, ()))
 
     def encoded(self, tasks: Iterable[Task]) -> list[msgspec.Raw]:
-        """As JSON at once, so that a big batch's dicts do not pile up while it waits to be sent."""
         messages, last, text = [], None, b""
         for task in tasks:
             if last and _differ_in_id_alone(last, task):
