@@ -9,11 +9,11 @@ import os
 import shutil
 import stat
 import tarfile
-import zipfile
 from functools import partial
 from pathlib import Path
 from typing import IO, Callable, Iterator, NamedTuple
 
+from . import zips
 from .protocol import RESERVED_NAMES
 
 TARS = (".tar", ".tgz", ".tar.gz", ".tbz", ".tbz2", ".tar.bz2", ".txz", ".tar.xz")
@@ -128,10 +128,10 @@ def _tar_members(path: Path) -> Iterator[Member]:
 
 
 def _zip_members(path: Path) -> Iterator[Member]:
-    with zipfile.ZipFile(path) as archive:
-        for entry in archive.infolist():
+    with path.open("rb") as archive:
+        for entry in zips.entries(archive):
             mode = entry.external_attr >> 16  # Zero in an archive that was made on Windows.
-            content = partial(archive.open, entry)
+            content = partial(zips.content, archive, entry)
             if entry.is_dir():
                 yield Member(entry.filename, stat.S_IFDIR, mode or 0o755, None, "", content)
             elif stat.S_ISLNK(mode):
