@@ -1,9 +1,11 @@
 import asyncio
 import importlib
+import logging
 import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -81,6 +83,92 @@ def test_scaling_down_keeps_the_data_and_a_killed_worker_is_replaced(dask, mesos
         os.kill(pid, signal.SIGKILL)
         wait_for(lambda: {each["name"] for each in workers(client).values()} - {first}, "another")
         assert client.submit(abs, -7).result() == 7
+
+
+def test_restart_gives_fresh_workers_in_the_same_tasks_even_if_one_hangs(dask, mesos, master):
+    def hang():
+        sys.hanging = True
+        threading.Event().wait()
+
+    def is_hanging():
+        return hasattr(sys, "hanging")
+
+    with cluster_on(master, n_workers=2) as cluster, dask.Client(cluster) as client:
+        client.wait_for_workers(2)
+        before = {task["id"] for task in mesos.tasks()}
+        hanging = client.submit(hang)
+        wait_for(lambda: any(client.run(is_hanging).values()), "the task to begin")
+        client.restart()
+        assert hanging.cancelled()
+        assert list(client.run(is_hanging).values()) == [False, False]
+        assert {each["name"] for each in workers(client).values()} == before
+        assert client.submit(abs, -7).result() == 7
+
+
+def test_a_worker_starts_anew_in_its_task_after_its_lifetime(dask):
+    options = {"n_workers": 1, "worker_options": {"lifetime": "1s"}}
+    with cluster_on("local", **options) as cluster:
+        lives = {}
+
+        def has_lived_twice():
+            lives.update({w.server_id: w.name for w in list(cluster.scheduler.workers.values())})
+            return len(lives) >= 2
+
+        wait_for(has_lived_twice, "a second life")
+        assert len(set(lives.values())) == 1
+
+
+def test_workers_get_the_environment_that_a_nanny_would_give(dask):
+    with (
+        cluster_on("local", n_workers=2, env={"MKL_NUM_THREADS": "3"}) as cluster,
+        dask.Client(cluster) as client,
+    ):
+        client.wait_for_workers(2)
+        first, second = client.run(hash, "a key").values()
+        assert first == second
+        assert client.submit(os.getenv, "OMP_NUM_THREADS").result() == "1"
+        assert client.submit(os.getenv, "MKL_NUM_THREADS").result() == "3"
+
+
+@pytest.mark.parametrize(
+    ("bounds", "expected"),
+    [
+        ({"maximum_cores": 5}, (0, 2)),
+        ({"minimum_cores": 3, "maximum": 9, "maximum_memory": "7.5 GiB"}, (2, 7)),
+        ({"minimum_memory": "2.5 GiB", "maximum": 4, "maximum_cores": 100}, (3, 4)),
+    ],
+)
+def test_adapt_takes_bounds_in_cores_and_memory(dask, bounds, expected):
+    with cluster_on("local", cores=2, memory="1g") as cluster:
+        adaptive = cluster.adapt(interval="1h", **bounds)
+        assert (adaptive.minimum, adaptive.maximum) == expected
+
+
+def test_dasks_own_log_is_quiet_while_the_cluster_is_open(dask, monkeypatch):
+    handler = logging.StreamHandler()
+    monkeypatch.setattr(logging.getLogger("distributed"), "handlers", [handler])
+    with cluster_on("local"):
+        assert handler.level == logging.WARNING
+    assert handler.level == logging.NOTSET
+
+
+def test_scaling_a_job_that_was_stopped_warns(dask, caplog):
+    with cluster_on("local", name="stopped-dask") as cluster:
+        assert offerwise("stop", "--name", "stopped-dask").returncode == 0
+        cluster.scale(1)
+        wait_for(lambda: "Cannot scale to 1: stopped-dask has ended" in caplog.text, "a warning")
+
+
+def test_a_worker_that_cannot_start_ends_with_the_cause(dask):
+    options = {
+        "worker_options": {"preload": "no_such_module"},
+        "conf": {"offerwise.maxFailures": 1},
+    }
+    with (
+        cluster_on("local", n_workers=1, **options) as cluster,
+        pytest.raises(OfferwiseError, match=r"cannot start: ModuleNotFoundError.*no_such_module"),
+    ):
+        cluster.wait_for_workers(1)
 
 
 def test_waiting_for_workers_that_cannot_fit_raises_and_logs_the_cause(dask, master, caplog):

@@ -2,20 +2,24 @@
 
 import asyncio
 import atexit
+import logging
 import math
 import sys
 from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from typing import Any, Self
 
+import dask.config
 from dask.utils import parse_bytes, parse_timedelta
 from distributed import Scheduler, Security
 from distributed.core import Status, rpc
 from distributed.deploy import Cluster
 from distributed.exceptions import WorkerStartTimeoutError
-from distributed.utils import NoOpAwaitable
+from distributed.utils import NoOpAwaitable, silence_logging_cmgr
 
-from framework.engines.dask.job import Workers, configure
+from framework.engines.dask.job import Workers, configure, log
 from framework.journal.reader import LOCAL
+from framework.model.errors import OfferwiseError
 from framework.runtime.supervision import address_towards
 
 MIB = 2**20
@@ -48,19 +52,23 @@ class MesosCluster(Cluster):  # type: ignore[misc]
         dashboard_address: str | None = None,
         security: Any = None,
         worker_options: Mapping[str, Any] | None = None,
+        silence_logs: int | str = logging.WARNING,
         asynchronous: bool = False,
         loop: Any = None,
     ) -> None:
+        variables = {**_nanny_environment(), **(env or {})}
         settings = {
             "spark.app.name": name or "dask",
             "spark.executor.instances": n_workers,
             "spark.executor.cores": cores,
             "spark.executor.memory": memory if isinstance(memory, str) else f"{memory // MIB}m",
-            **{f"spark.executorEnv.{variable}": value for variable, value in (env or {}).items()},
+            **{f"spark.executorEnv.{variable}": value for variable, value in variables.items()},
             **(conf or {}),
         }
         self._configured = configure(python, {key: str(value) for key, value in settings.items()})
-        self._master, self._hosts, self._target = master, hosts, n_workers
+        self._group = self._configured.job.groups[0]
+        self._master, self._hosts, self._target = master, hosts, self._group.count or 0
+        self._silence_logs, self._silenced = silence_logs, ExitStack()
         self._worker_options = dict(worker_options or {})
         self._workers: Workers | None = None
         self.scheduler: Any = None
@@ -101,14 +109,27 @@ class MesosCluster(Cluster):  # type: ignore[misc]
 
     def scale(self, n: int = 0, memory: str | None = None, cores: int | None = None) -> Any:
         """To at least `n` workers, `memory` and `cores`. Those that go hand their data on first."""
-        group = self._configured.job.groups[0]
-        self._target = max(
-            n,
-            math.ceil(parse_bytes(memory or 0) / (group.memory * MIB)),
-            math.ceil((cores or 0) / (group.cores or 1)),
-        )
+        self._target = math.ceil(max(0, n, *self._in_workers(cores, memory)))
         self.loop.add_callback(self._reach_target)
         return NoOpAwaitable() if self.asynchronous else None
+
+    def adapt(
+        self,
+        *args: Any,
+        minimum: int = 0,
+        maximum: float = math.inf,
+        minimum_cores: int | None = None,
+        maximum_cores: int | None = None,
+        minimum_memory: str | None = None,
+        maximum_memory: str | None = None,
+        **options: Any,
+    ) -> Any:
+        """Of several bounds the tightest counts. `options` are those of `distributed.Adaptive`."""
+        least = map(math.ceil, self._in_workers(minimum_cores, minimum_memory))
+        most = map(math.floor, self._in_workers(maximum_cores, maximum_memory))
+        return super().adapt(
+            *args, minimum=max([minimum, *least]), maximum=min([maximum, *most]), **options
+        )
 
     async def scale_down(self, workers: Iterable[str]) -> None:
         """For `adapt`, which has retired them in Dask already."""
@@ -123,10 +144,17 @@ class MesosCluster(Cluster):  # type: ignore[misc]
             self._loop_runner.stop()
         return closing
 
+    def _in_workers(self, cores: int | None, memory: str | None) -> list[float]:
+        """Each amount that is given, as a number of workers."""
+        sizes = ((cores, self._group.cores or 1), (memory, self._group.memory * MIB))
+        return [parse_bytes(amount) / size for amount, size in sizes if amount is not None]
+
     async def _start(self) -> None:
         async with self._changing:
             if self.scheduler is not None:
                 return
+            if self._silence_logs:
+                self._silenced.enter_context(silence_logging_cmgr(self._silence_logs))
             self.scheduler = await Scheduler(security=self.security, **self._scheduler_options)
             given = {
                 "scheduler": self.scheduler.address,
@@ -139,6 +167,7 @@ class MesosCluster(Cluster):  # type: ignore[misc]
                 )
             except BaseException:
                 await self.scheduler.close()
+                self._silenced.close()
                 raise
             connection_args = self.security.get_connection_args("client")
             self.scheduler_comm = rpc(self.scheduler.address, connection_args=connection_args)
@@ -153,6 +182,7 @@ class MesosCluster(Cluster):  # type: ignore[misc]
                 await self.scheduler.close()
                 await asyncio.to_thread(workers.stop)
             await super()._close()
+            self._silenced.close()
 
     async def _reach_target(self, leaving: Iterable[str] = ()) -> None:
         async with self._changing:
@@ -163,9 +193,12 @@ class MesosCluster(Cluster):  # type: ignore[misc]
             staying = [name for name in alive if name not in going]
             if (surplus := len(staying) - target) > 0:
                 going += await self._retire(staying, surplus)
-            if going:
-                await asyncio.to_thread(handle.retire, going)
-            await asyncio.to_thread(handle.scale, target)
+            try:
+                if going:
+                    await asyncio.to_thread(handle.retire, going)
+                await asyncio.to_thread(handle.scale, target)
+            except OfferwiseError as error:  # The caller has not waited, so nobody could catch it.
+                log.warning("Cannot scale to %d: %s", target, error)
 
     async def _retire(self, names: list[str], count: int) -> list[str]:
         """Those that never arrived go first, then those that hold the least."""
@@ -180,6 +213,16 @@ class MesosCluster(Cluster):  # type: ignore[misc]
             self._workers.raise_if_none_will_come()
             if self.loop.time() - began > patience:
                 error = WorkerStartTimeoutError(running, n_workers, timeout)
-                error.add_note(self._workers.why_waiting())
+                if why := self._workers.why_waiting():
+                    error.add_note(why)
                 raise error
             await asyncio.sleep(0.1)
+
+
+def _nanny_environment() -> dict[str, Any]:
+    """What a nanny would set. Without one seed, a string hashes differently on each worker."""
+    configured = {
+        **dask.config.get("distributed.nanny.pre-spawn-environ"),
+        **dask.config.get("distributed.nanny.environ"),
+    }
+    return {"PYTHONHASHSEED": 6640} | {k: v for k, v in configured.items() if v is not None}
