@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 
 from framework.diagnosis.case import Case
-from framework.diagnosis.failures import classify_failure, failed_url
+from framework.diagnosis.failures import classify_failure, failed_url, named_user
 from framework.model.cluster import Task
 from framework.model.diagnosis import Cause, Failure
 from framework.model.resources import Amounts
@@ -69,14 +69,14 @@ def death_causes(case: Case, failures: Sequence[Failure]) -> Iterator[Cause]:
         kinds[each.code if each.stderr else told.get(each.message, each.code)].append(each)
     for code, alike in sorted(kinds.items(), key=lambda kind: -len(kind[1])):
         latest = max(alike, key=lambda failure: (bool(failure.stderr), failure.at))
-        untold = latest.message.startswith("TASK_") and not latest.stderr
+        form = _form(code, latest)
         yield Cause(
             code=code,
-            form="fetch" if code == "scheduler_unreachable" else "untold" if untold else "",
-            certain=code != "driver_unreachable" and not untold,
+            form=form,
+            certain=code != "driver_unreachable" and form != "untold",
             agents=tuple(dict.fromkeys(each.agent_id for each in alike if each.agent_id)),
             group=latest.group,
-            subject=_subject(case, code, latest),
+            subject=_subject(code, latest),
             count=len(alike),
             nearest=latest.agent_id,
             failure=latest,
@@ -100,12 +100,19 @@ def _refused_launches(case: Case) -> int:
     return min(int(errors), framework.counters.accepted, framework.counters.updates)
 
 
-def _subject(case: Case, code: str, failure: Failure) -> str:
+def _form(code: str, failure: Failure) -> str:
+    if code == "scheduler_unreachable":
+        return "fetch"
+    if code == "unknown_user" and "Operation not permitted" in failure.message:
+        return "forbidden"
+    return "untold" if failure.message.startswith("TASK_") and not failure.stderr else ""
+
+
+def _subject(code: str, failure: Failure) -> str:
     if code == "scheduler_unreachable":
         return failed_url(failure.message, failure.stderr)[0]
-    if code != "unknown_user":
-        return ""
-    return case.job.groups[0].user or (case.framework.user if case.framework else "") or ""
+    # Each task may have a user of its own, so the framework's would be a guess.
+    return named_user(failure.message) if code == "unknown_user" else ""
 
 
 def excluded_agents(case: Case) -> dict[str, float]:

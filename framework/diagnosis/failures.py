@@ -75,6 +75,12 @@ def _first_match(patterns: dict[str, str], text: str) -> str | None:
     return next((code for code, sign in patterns.items() if re.search(sign, text, re.I)), None)
 
 
+def named_user(message: str) -> str:
+    """The user of an `unknown_user` failure, if the agent says which."""
+    match = re.search(r"(?:user|chown directory to|[ug]id (?:of|for)) '([^']+)'", message, re.I)
+    return match[1] if match else ""
+
+
 def failed_url(message: str, stderr: str) -> tuple[str, str]:
     """Its `host:port` and path. The fetcher stops at its first failure, so it is the last named."""
     urls = re.findall(r"://([^/\s'\"]+)([^\s'\"]*)", f"{stderr}\n{message}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from framework.wording.phrases import Description, Row, Scene, short
-from framework.wording.text import counted, duration, number
+from framework.wording.text import abridged, counted, duration, number
 
 _STDERR_LINES = 8
 _LONGEST_LINE = 300
@@ -164,7 +164,7 @@ def _quoted(label: str, text: str, most: int) -> list[Row]:
     lines = [line for line in text.splitlines() if line.strip()]
     lines = [line for line in lines if not _ROUTINE.match(line)] or lines
     return [
-        ("" if index else label, line.expandtabs(2)[:_LONGEST_LINE])
+        ("" if index else label, abridged(line.expandtabs(2), _LONGEST_LINE))
         for index, line in enumerate(lines[-most:])
     ]
 
@@ -179,8 +179,17 @@ def _crashed(scene: Scene) -> Description:
     return _death(scene, "the command crashed", "")
 
 
+def _invalid_task(scene: Scene) -> Description:
+    is_told = scene.cause.failure and scene.cause.failure.message
+    advice = "" if is_told else "Its reason went to the scheduler: see that log."
+    return _death(scene, "the master refused the launch", advice)
+
+
 def _unknown_user(scene: Scene) -> Description:
     user = f"the user {short(scene.cause.subject)}" if scene.cause.subject else "the job's user"
+    if scene.cause.form == "forbidden":
+        advice = "Run as the agent's own user (--user), or start agents with --no-switch_user."
+        return _death(scene, f"the agent is not root, and cannot switch to {user}", advice)
     advice = "Create it on the agents, or run as another user (--user; SPARK_USER for Spark)."
     return _death(scene, f"{user} has no account there", advice)
 
@@ -205,9 +214,7 @@ DESCRIBERS: dict[str, Callable[[Scene], Description]] = {
         "the image could not be pulled", "Check its name and tag, and the registry's credentials."
     ),
     "init_failed": _dying("an init command failed", "Run it by hand on an agent."),
-    "invalid_task": _dying(
-        "the master refused the launch", "Its reason went to the scheduler: see that log."
-    ),
+    "invalid_task": _invalid_task,
     "registration_timeout": _dying(
         "the executor did not register in time",
         "Fetch or pull less at start, or raise the agents' --executor_registration_timeout.",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from framework.model.executors import ENDED
 from framework.model.status import ExecutorStatus, JobStatus
 from framework.wording.progress import ENDINGS
-from framework.wording.text import columns, counted, duration, mib, number, plain
+from framework.wording.text import abridged, columns, counted, duration, mib, number, plain
 
 ENDED_LISTED = 10
 
@@ -52,7 +52,7 @@ def _next(unattended: JobStatus) -> str:
 
 
 def _row(each: ExecutorStatus, now: float) -> tuple[str, ...]:
-    note = ENDINGS.get(each.ending or "") or each.message.partition("\n")[0][:100]
+    note = ENDINGS.get(each.ending or "") or abridged(each.message.partition("\n")[0], 100)
     if each.unreachable_since is not None and each.state not in ENDED:
         note = f"unreachable for {duration(now - each.unreachable_since)}"
     since = f"{duration(now - each.since)} ago"

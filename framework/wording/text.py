@@ -16,6 +16,12 @@ def plain_lines(text: str) -> str:
     return "\n".join(plain(line.rstrip("\r").expandtabs()) for line in text.split("\n"))
 
 
+def abridged(text: str, most: int) -> str:
+    """Without its middle: a chain of errors begins with what failed, and ends with why."""
+    half = (most - 3) // 2
+    return text if len(text) <= most else f"{text[:half]}...{text[-half:]}"
+
+
 def number(amount: float) -> str:
     return f"{amount:,.3f}".rstrip("0").rstrip(".")
 

@@ -214,6 +214,22 @@ def test_a_crash_loop_is_failing_even_while_its_next_turn_runs():
     assert "no such table" in text(found)
 
 
+@pytest.mark.parametrize(
+    ("ending", "said"),
+    [
+        ("chown directory to 'bob': No such user 'bob'", "the user bob has no account"),
+        ("chown directory to 'bob': Operation not permitted", "cannot switch to the user bob"),
+        ("chown directory", "the job's user has no account"),
+    ],
+)
+def test_the_user_is_the_one_that_the_agent_names_however_long_its_message(ending, said):
+    message = f"Failed to create executor directory '{'/deep' * 100}': Failed to {ending}"
+    lost = task("a", state="TASK_FAILED", message=message)
+    found = text(theirs(among(framework(user="root", past_tasks=(lost,)))))
+    assert said in found
+    assert ending in found
+
+
 def test_failures_that_the_job_got_over_are_no_cause():
     recovered = framework(tasks=(task("a", started=NOW - 90),), past_tasks=(crash(ago=100),) * 3)
     assert theirs(among(recovered)).verdict == "fits"
