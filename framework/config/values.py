@@ -72,6 +72,13 @@ role = matching(
 )
 
 
+def mesos_seconds(text: str) -> float:
+    """A time that is sent to Mesos, which counts nanoseconds in 64 bits."""
+    if (amount := seconds(text)) > 14_000 * 7 * 86400:
+        raise ValueError("Mesos takes at most 14000w")
+    return amount
+
+
 def heap(text: str) -> int:
     # A bare number too large to be anything but bytes is Spark's way of writing bytes.
     if re.fullmatch(r"[0-9]{9,30}", text) and int(text) >= SPARK_LEAST_HEAP << 20:

@@ -30,6 +30,8 @@ def error_of(action, *arguments):
         ("--conf spark.mesos.coarse=false", "fine-grained mode"),
         ("--policy spark-1.2", "run does not support fine-grained mode"),
         ("--policy spark-4.0", "no such policy. There are"),
+        ("--grace-period 99999w", "--grace-period is '99999w': Mesos takes at most 14000w"),
+        ("--failover-timeout 9999999999", "Mesos takes at most 14000w"),
         ("--role 'a b'", "--role is 'a b'"),
         ("--constraint rack:MAX_PER:x", "whole number"),
         ("--constraint 'rack:LIKE:('", "regular expression"),
