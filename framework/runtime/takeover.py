@@ -19,7 +19,6 @@ from framework.model.access import Access
 from framework.model.errors import BadInput
 from framework.model.events import Stop
 from framework.model.executors import Executor, Ledger
-from framework.model.job import Group
 from framework.runtime.loop import Loop
 from framework.runtime.redaction import redactor
 from framework.scheduler.core import Scheduler
@@ -30,6 +29,7 @@ class Beginning(Struct, frozen=True):
     executors: list[Executor] = []
     taken_over: bool = False
     applied: tuple[str, ...] = ()  # The settings that differ from the last scheduler's.
+    was_blank: bool = False  # The journal had held no job.
 
 
 def check_cluster(reader: Reader, cluster: str, access: Access | None) -> None:
@@ -72,7 +72,7 @@ def begin(
     ledger = Ledger(run_id=run_id, submitted_at=time.time())
     settings = msgspec.Raw(configured.to_journal())
     journal.start_afresh(identity=identity, ledger=ledger, settings=settings)
-    return Beginning(ledger)
+    return Beginning(ledger, was_blank=last is None)
 
 
 def finish_stop(access: Access, journal: Writer) -> None:
@@ -100,17 +100,24 @@ def _take_over(configured: Configured, identity: Identity, journal: Writer) -> B
             f"change until it is: {', '.join(names)}. Give them as they were, or `offerwise stop` "
             "it first. No executor was touched."
         )
-    before, ledger = Configured.from_journal(reader.settings()).job, reader.ledger()
-    # A target set by `scale` holds until the settings name another.
+    before, ledger = Configured.from_journal(reader.settings()), reader.ledger()
     targets = {
         name: count
         for name, count in ledger.targets.items()
-        if _target(before.group(name)) == _target(configured.job.group(name))
+        if not _names_another_target(before, configured, name)
     }
     ledger, executors = replace(ledger, targets=targets), reader.executors()
     journal.put(identity=identity, ledger=ledger, settings=msgspec.Raw(configured.to_journal()))
     return Beginning(ledger, executors, True, changes.applicable)
 
 
-def _target(group: Group) -> tuple[int | None, float | None]:
-    return group.count, group.max_cores
+def _names_another_target(before: Configured, after: Configured, name: str) -> bool:
+    """Only that ends a target set by `scale`. A count that merely follows new bounds does not."""
+
+    def written(side: Configured) -> list[str | None]:
+        settings = (side.setting(name, field) for field in ("count", "max_cores", "all_cores"))
+        return [setting.value if setting else None for setting in settings]
+
+    old, new = before.job.group(name), after.job.group(name)
+    differs = (old.count, old.max_cores) != (new.count, new.max_cores)
+    return differs and written(before) != written(after)
