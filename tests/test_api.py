@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,7 +13,7 @@ from framework import api
 from framework.journal import home
 from framework.local import Host, LocalCluster
 from tests.faults.in_process import SMALL, frameworks, settled, start, task_ids
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, free_port, wait_for
 
 MANUAL = ROOT / "docs" / "python-api.md"
 
@@ -101,6 +102,58 @@ def test_bad_input_is_raised_by_start(arguments, words):
     sound = {"command": ["true"], "master": "local", "conf": {"spark.executor.instances": 1}}
     with pytest.raises(api.BadInput, match=words):
         api.start(**sound | arguments)
+
+
+def test_paths_lists_and_none_mean_what_they_do_in_python():
+    check = 'test "$1" = 7 && test "$PORT0 $PORT1" = "10001 10002"'
+    command = [Path("/bin/sh"), "-c", check, "sh", 7]
+    conf = SMALL | {
+        "spark.executor.instances": 1,
+        "offerwise.executor.fixedPorts": [10001, 10002],
+        "offerwise.maxFailures": 1,
+        "offerwise.waitTimeout": None,
+    }
+    with (
+        LocalCluster([Host(cpus=4, mem=4096, ports=[(10000, 10010)])]) as cluster,
+        api.start(command, master=cluster.address, conf=conf) as job,
+    ):
+        assert job.wait(60).state == "finished"
+
+
+def test_a_handle_keeps_its_folder_when_the_process_moves(fake, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with start(fake, 1, state_dir="~/etl"):
+        attached = api.attach(state_dir="etl")
+        monkeypatch.chdir("/")
+        assert attached.scale(2) == 2
+        assert api.attach(state_dir="~/etl").state_dir == tmp_path / "etl"
+
+
+def test_a_name_must_agree_with_the_state_folder(fake):
+    with start(fake, 1) as job:
+        assert api.attach("sleep", state_dir=job.state_dir).status().name == "sleep"
+        with pytest.raises(api.BadInput, match="holds the job sleep, not etl"):
+            api.attach("etl", state_dir=job.state_dir)
+
+
+def test_a_mistyped_master_leaves_no_job_behind(fake, monkeypatch):
+    monkeypatch.setattr("framework.mesos.driver.FIRST_ANSWER_WITHIN", 0)
+    wrong = f"127.0.0.1:{free_port()}"
+    with pytest.raises(api.BadInput, match="Cannot reach"):
+        start(fake, 1, master=wrong)
+    start(fake, 1).stop()
+    assert api.attach("sleep").status().master == fake.address
+    with start(fake, 1, master=f"{fake.address},{wrong}"):
+        assert len(home.journals()) == 1
+
+
+def test_a_new_local_run_removes_the_last_ones_sandboxes():
+    conf = SMALL | {"spark.executor.instances": 1}
+    for _ in range(2):
+        status = api.start(["true"], master="local", conf=conf).wait(60)
+    sandboxes = Path(status.state_dir).glob("local/**/executors/*")
+    assert [each.name for each in sandboxes] == [status.executors[0].id]
 
 
 def test_a_state_folder_too_deep_for_a_sockets_name_is_still_controlled(fake, tmp_path):

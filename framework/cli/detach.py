@@ -8,11 +8,11 @@ import threading
 
 import click
 
+from framework.journal.home import LOG
 from framework.model.errors import BadInput
 from framework.runtime.session import Session
 from framework.wording.text import plain
 
-LOG = "scheduler.log"
 PATIENCE = 30
 
 

@@ -1,7 +1,6 @@
 """`offerwise stop`."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import click
 
@@ -87,7 +86,9 @@ def _one_of_ours(live: list[Framework], wanted: str) -> Framework:
 
 
 def _journal_of(framework_id: str, state_dir: str | None) -> Reader | None:
-    readers = [Reader(Path(state_dir) / home.JOURNAL)] if state_dir else home.journals()
+    readers = (
+        [Reader(home.given_directory(state_dir) / home.JOURNAL)] if state_dir else home.journals()
+    )
     for reader in readers:
         with suppress(OfferwiseError):
             status = job_status(reader)

@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -14,6 +15,8 @@ from framework.model.errors import BadInput
 
 JOURNAL = "journal.sqlite"
 DISPOSABLE = "disposable"  # A journal with this key is of a job that is never taken over.
+LOG = "scheduler.log"
+SANDBOXES = "local"  # Of the fake cluster.
 _LOCK = "lock"
 
 
@@ -23,10 +26,22 @@ def root() -> Path:
     return platformdirs.user_state_path("offerwise")
 
 
+def given_directory(state_dir: Path | str) -> Path:
+    """Absolute, since the process may change its working directory while the job runs."""
+    return Path(os.path.expanduser(state_dir)).absolute()
+
+
+def private_paths(directory: Path) -> set[Path]:
+    """What a job keeps in its folder for its owner alone."""
+    names = (JOURNAL, f"{JOURNAL}-wal", f"{JOURNAL}-shm", _LOCK, LOG, SANDBOXES)
+    return {directory / name for name in names}
+
+
 def default_directory(cluster: str, name: str) -> Path:
     """A job keeps its folder when its masters are spelt another way, or one of them is replaced."""
     exact = root() / _folder_name(cluster) / _folder_name(name)
-    namesakes = [] if exact.exists() else journals(name, cluster)
+    is_used = os.path.exists(exact / JOURNAL) and not Reader(exact / JOURNAL).is_blank()
+    namesakes = [] if is_used else journals(name, cluster)
     known = [reader for reader in namesakes if not reader.has(DISPOSABLE)]
     return known[0].path.parent if len(known) == 1 else exact
 
@@ -70,13 +85,15 @@ def journals(
 def find(name: str | None, state_dir: Path | str | None, cluster: str | None = None) -> Path:
     """The journal in `state_dir`; else the only one that matches, or the only one running."""
     if state_dir is not None:
-        path = Path(state_dir) / JOURNAL
+        path = given_directory(state_dir) / JOURNAL
         try:
             exists = path.is_file()
         except OSError as error:
             raise BadInput(f"Cannot read --state-dir {state_dir}: {error.strerror}.") from None
         if not exists or Reader(path).is_blank():
             raise BadInput(f"--state-dir {state_dir} holds no journal: no job has run there.")
+        if name is not None and name != (own := Reader(path).identity.name):
+            raise BadInput(f"--state-dir {state_dir} holds the job {own}, not {name}.")
         return path
     errors: list[JournalError] = []
     found = journals(name, cluster, errors.append)
@@ -91,7 +108,8 @@ def find(name: str | None, state_dir: Path | str | None, cluster: str | None = N
         for each in found or journals()
     )
     if found:
-        raise BadInput(f"Several jobs match. Choose one with --name or --state-dir:{listing}")
+        flag = "--name" if name is None else "--master"
+        raise BadInput(f"Several jobs match. Choose one with {flag} or --state-dir:{listing}")
     which = "No job" if name is None else f"No job named {name}"
     raise BadInput(f"{which} has a journal in {root()}.{listing and ' These have:'}{listing}")
 

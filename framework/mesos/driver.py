@@ -75,6 +75,11 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
     def connected(self) -> bool:
         return self._subscription is not None and not self._stopped.is_set()
 
+    @property
+    def call_is_open(self) -> bool:
+        """Whether the master may yet act on a SUBSCRIBE that it did not answer."""
+        return time.monotonic() < self._abandoned_until
+
     def start(self, *, patient: bool = False) -> None:
         """A new job with a mistyped address fails. A `patient` one waits for its master."""
         if self.framework_id is None and not patient:
@@ -258,7 +263,7 @@ class SafeDriver(MesosSchedulerDriver):  # type: ignore[misc]
             raise Passing(words)
         elif words != "Framework failed over":
             raise Refused(f"The master refuses the job: {words}")
-        elif time.monotonic() < self._abandoned_until:
+        elif self.call_is_open:
             raise Passing("the master has only now acted on an earlier try")
         else:
             raise Refused(f"Another scheduler has taken the job over. The master says: {words}.")

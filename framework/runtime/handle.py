@@ -1,5 +1,6 @@
 """Starting and controlling jobs from Python. `framework.api` is the public name of this."""
 
+import json
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -139,10 +140,10 @@ def access_of(reader: Reader, request: JobRequest, master: str | None = None) ->
 
 
 def start(
-    command: Sequence[str] = (),
+    command: Sequence[str | Path] = (),
     *,
     master: str | None = None,
-    conf: Mapping[str, str | int | float] | None = None,
+    conf: Mapping[str, str | int | float | Path | Sequence[str] | None] | None = None,
     job_file: str | Path | None = None,
     hosts: str | Sequence[str] = (),
     state_dir: str | Path | None = None,
@@ -155,14 +156,21 @@ def start(
         raise BadInput("The command is a list of arguments, not one string: no shell reads it.")
     request = JobRequest(
         job_file=None if job_file is None else str(job_file),
-        conf={key: str(value) for key, value in (conf or {}).items()},
-        command=tuple(command),
+        conf={key: _as_typed(value) for key, value in (conf or {}).items()},
+        command=tuple(map(str, command)),
     )
     configured, say = load(request, "run"), log or (lambda _: None)
     for warning in configured.warnings:
         say(warning)
     hosts = (hosts,) if isinstance(hosts, str) else hosts
     return launch(Session(configured, master, hosts=hosts, state_dir=state_dir, say=say), request)
+
+
+def _as_typed(value: object) -> str:
+    """As `--conf` takes it, where a list is JSON and an empty value unsets."""
+    if isinstance(value, list | tuple):
+        return json.dumps([*map(str, value)]) if value else ""
+    return "" if value is None else str(value)
 
 
 def attach(name: str | None = None, *, state_dir: str | Path | None = None) -> JobHandle:

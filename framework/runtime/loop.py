@@ -72,6 +72,10 @@ class Loop:
         self._listing = threading.Lock()
         self._stranded_since: float | None = None
 
+    @property
+    def call_is_open(self) -> bool:
+        return self._driver.call_is_open
+
     def submit(self, event: Event) -> Future[None]:
         """The future is done once the event's effects are journalled. Safe in a signal handler."""
         journalled = Future[None]()
@@ -120,6 +124,11 @@ class Loop:
 
     def _subscribe_anew(self) -> None:
         """Only once the journal has let the old id go, and only for a job that goes on."""
+        if not self._journal.path.exists():  # Nothing but a signal could stop the new job.
+            raise OfferwiseError(
+                f"The master has removed the framework, and {self._journal.path} is gone, "
+                "so the job does not start anew."
+            )
         self._driver.join()
         framework = {key: value for key, value in self._framework.items() if key != "id"}
         self._driver = SafeDriver(self._callbacks, framework, self._access, self._recall)

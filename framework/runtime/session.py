@@ -1,5 +1,6 @@
 """One scheduler's time with a job: everything that it opens, runs and closes."""
 
+import shutil
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -14,7 +15,7 @@ from framework.journal import home
 from framework.journal.database import JournalError
 from framework.journal.reader import LOCAL, Identity, Reader
 from framework.journal.writer import Writer
-from framework.mesos.masters import cluster_key, without_password
+from framework.mesos.masters import Unreachable, cluster_key, without_password
 from framework.mesos.registration import framework_info
 from framework.model.access import Access
 from framework.model.errors import BadInput, OfferwiseError, Unsatisfied
@@ -62,10 +63,11 @@ class Session:
         self._cluster = LOCAL if master == LOCAL else cluster_key(master)
         self._disposable, self._fail_fast, self._web_url = disposable, fail_fast, web_url
         directory = state_dir or home.default_directory(self._cluster, configured.job.name)
-        self.directory = Path(directory).absolute()
+        self.directory = home.given_directory(directory)
         self.reader = Reader(self.directory / home.JOURNAL)
         self.subscribed = threading.Event()
         self.remarks: list[str] = []  # What was said of how the job began. Whole once subscribed.
+        self._found_no_master = False
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -96,6 +98,7 @@ class Session:
         try:
             self.loop.run()
         except OfferwiseError as error:
+            self._found_no_master = isinstance(error, Unreachable) and not self.loop.call_is_open
             error.args = (f"{error}{self._what_is_left()}",)
             raise
         finally:
@@ -112,7 +115,10 @@ class Session:
         from framework.local import Host, LocalCluster
 
         hosts = [Host(spec.cpus, spec.mem) for spec in self._hosts for _ in range(spec.count)]
-        cluster = stack.enter_context(LocalCluster(hosts, self.directory / "local"))
+        work_dir = self.directory / home.SANDBOXES
+        for earlier in work_dir.glob("slaves/*-S[0-9]*"):  # No agent is left to collect them.
+            shutil.rmtree(earlier, ignore_errors=True)
+        cluster = stack.enter_context(LocalCluster(hosts, work_dir))
         self._say(f"A local cluster of {counted(len(hosts), 'host')} is at {cluster.address}.")
         return Access(cluster.address)
 
@@ -180,7 +186,11 @@ class Session:
         ledger = self._scheduler.books.ledger
         if ledger.framework_id is None and not ledger.launches and not ledger.closed:
             with suppress(JournalError):
-                self._journal.save(replace(ledger, closed=True, outcome="failed"), [])
+                if self._found_no_master and self._beginning.was_blank:
+                    # A mistyped address must not leave a namesake of the job that is meant.
+                    self._journal.start_afresh()
+                else:
+                    self._journal.save(replace(ledger, closed=True, outcome="failed"), [])
 
     def _raise_for_outcome(self) -> None:
         job, outcome = self.configured.job, self._scheduler.books.ledger.outcome

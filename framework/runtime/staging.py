@@ -11,6 +11,7 @@ from typing import IO
 
 import msgspec
 
+from framework.journal.home import private_paths
 from framework.model.errors import BadInput
 from framework.model.job import Fetch
 
@@ -98,7 +99,8 @@ class Staging:
         with self._partial() as copy:
             try:
                 if folder:
-                    _pack(source.resolve(), copy, without=self._directory.resolve())
+                    own = self._directory.resolve()  # The folder may hold the job's state.
+                    _pack(source.resolve(), copy, without={own, *private_paths(own.parent)})
                 else:
                     with source.open("rb") as original:
                         shutil.copyfileobj(original, copy)
@@ -117,12 +119,12 @@ def _publish(partial: IO[bytes], path: Path) -> None:
     os.replace(partial.name, path)
 
 
-def _pack(folder: Path, into: IO[bytes], without: Path) -> None:
+def _pack(folder: Path, into: IO[bytes], without: set[Path]) -> None:
     """Writes the folder's content as a tar. Sockets, pipes and devices are left out."""
 
     def portable(member: tarfile.TarInfo) -> tarfile.TarInfo | None:
         path = folder / member.name
-        if member.isdev() or path == without:
+        if member.isdev() or path in without:
             return None
         if member.issym():
             target = Path(os.path.realpath(path))

@@ -3,6 +3,7 @@ import io
 import os
 import socket
 import stat
+import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
@@ -124,6 +125,16 @@ def test_a_folder_arrives_as_it_is(serve, tmp_path):
     assert sorted(os.listdir(copy)) == ["bin", "empty", "link", "stdout"]
     assert {name: stat.S_IMODE((copy / name).stat().st_mode) for name in modes} == modes
     assert os.readlink(copy / "link") == "bin/run"
+
+
+def test_a_folder_that_holds_the_jobs_state_arrives_without_it(serve, tmp_path):
+    (tmp_path / "state" / "local").mkdir(parents=True)
+    for name in ("app.py", "state/journal.sqlite", "state/scheduler.log", "state/local/stdout"):
+        (tmp_path / name).touch()
+    server = serve(directory=tmp_path / "state" / "files")
+    _, packed = ask(server, server.stage(Fetch(str(tmp_path)))["url"])
+    with tarfile.open(fileobj=io.BytesIO(packed)) as archive:
+        assert archive.getnames() == [".", "./app.py", "./state"]
 
 
 def test_a_remote_url_is_passed_on_unchanged(serve):
