@@ -71,17 +71,23 @@ class Advisor:
         return inquiry.judge(
             with_targets(self._configured, ledger),
             cluster,
-            ledger.framework_id,
+            self._id_in(cluster, ledger.framework_id),
             standing=replace(standing_of(self._reader), now=now, excluded=self._excluded),
             failures=[each for each in self._failures if now - each.at < FAILURES_MATTER_FOR],
         )
+
+    def _id_in(self, cluster: Cluster, framework_id: str | None) -> str | None:
+        """A job that we know to be subscribed is not missing, though ACLs may hide it."""
+        is_hidden = self._progress.subscribed and cluster.framework(framework_id) is None
+        return None if is_hidden else framework_id
 
     def at_submission(self) -> int | None:
         """Diagnoses a job yet to subscribe. For a gang that can never form: how many would fit."""
         job = self._configured.job
         with suppress(OfferwiseError):  # The driver tells of a master that cannot be reached.
             cluster = observe(self._access, samples=1)
-            self.diagnosis = inquiry.judge(self._configured, cluster, self._reader.framework_id)
+            own = cluster.framework(self._reader.framework_id)  # It may have subscribed meanwhile.
+            self.diagnosis = inquiry.judge(self._configured, cluster, own.id if own else None)
             # Agents that are away, as after a failover, may yet come back.
             if job.gang and cluster.agents and not cluster.absent_agents:
                 idle = available(

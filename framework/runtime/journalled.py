@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from framework.config import Configured
 from framework.diagnosis.failures import failed_url
+from framework.journal.home import is_running
 from framework.journal.reader import Reader
 from framework.model.access import Access
 from framework.model.cluster import Cluster
@@ -31,8 +32,11 @@ def judge_journalled(
     failures = [_failure(each, stderr.get(each.task_id) or "", configured) for each in failed]
     if ledger.closed:
         return inquiry.judge(configured, cluster, failures=failures)
+    # ACLs may hide a framework. A scheduler that the master refused would have ended.
+    is_hidden = framework is None and cluster.authorization and is_running(journal.path.parent)
+    framework_id = None if is_hidden else ledger.framework_id
     return inquiry.judge(
-        configured, cluster, ledger.framework_id, standing=standing_of(journal), failures=failures
+        configured, cluster, framework_id, standing=standing_of(journal), failures=failures
     )
 
 

@@ -159,6 +159,17 @@ def test_every_command_works_with_a_token_over_tls_and_none_shows_a_secret(stead
 
 
 @slow
+def test_a_job_that_the_acls_hide_is_not_said_to_be_missing(steady_mesos, tmp_path, as_etl):
+    flags = (*as_etl, "--executor-memory", "1t")
+    with sleepers(tmp_path, steady_mesos.address, 1, *flags) as job:
+        job.until_says("Waiting, with 0 of 1 executor")
+        found = json.loads(job.command("why", "--json").stdout)
+        assert [cause["code"] for cause in found["causes"]] == ["memory"]
+        assert "Memory rules out" in job.output
+        assert "No framework" not in job.output
+
+
+@slow
 def test_each_refusal_stops_the_job_with_its_cause(steady_mesos, tmp_path, as_etl, file_of):
     mesos = steady_mesos
     login = ("--role", "etl", "--principal", "etl", "--secret-file")
