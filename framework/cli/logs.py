@@ -13,7 +13,7 @@ from framework.cli.finding import Which, which_job
 from framework.cli.job_options import access_options
 from framework.cli.output import warn
 from framework.config import JobRequest
-from framework.journal.home import is_running
+from framework.journal.home import SANDBOXES, is_running
 from framework.journal.reader import LOCAL, Reader
 from framework.mesos.sandbox import Sandbox, SandboxUnavailable
 from framework.model.access import Access
@@ -147,13 +147,14 @@ class _Output:
     def _open(self) -> Read:
         reader, executor = self._reader, self._executor
         if reader.identity.cluster == LOCAL:  # Its agents end with the run, and its sandboxes stay.
-            runs = f"local/**/executors/{executor.id}/runs/*"
+            runs = f"{SANDBOXES}/**/executors/{executor.id}/runs/*"
             if (directory := next(reader.path.parent.glob(runs), None)) is None:
                 raise SandboxUnavailable(f"{executor.id} has no sandbox.")
             return lambda name, offset: _read_file(directory / name, offset)
         if executor.address is None:
             raise SandboxUnavailable(f"The master gave no address for {executor.hostname}.")
-        sandbox = Sandbox(self._access, executor.address, reader.framework_id or "", executor.id)
+        # Its id is unique, and its framework may be one that the master has since removed.
+        sandbox = Sandbox(self._access, executor.address, None, executor.id)
         return self._opened.enter_context(sandbox).read
 
 

@@ -56,9 +56,15 @@ class Sandbox:
     """One executor's directory. `address` must come from the master: an agent's `ip:port`."""
 
     def __init__(
-        self, access: Access, address: str, framework_id: str, name: str, *, timeout: float = 10
+        self,
+        access: Access,
+        address: str,
+        framework_id: str | None,
+        name: str,
+        *,
+        timeout: float = 10,
     ) -> None:
-        """`name` is the id of a task or of an executor, running or ended."""
+        """`name` is the id of a task or an executor, running or ended, of that framework or any."""
         self._address, self._timeout = address, timeout
         self._client = agent_client(access)
         self._schemes = _schemes(access)
@@ -90,14 +96,14 @@ class Sandbox:
         text = self._page(file, offset=start, length=limit)[1].decode(errors="replace")
         return (text.partition("\n")[2] or text) if start else text
 
-    def _locate(self, framework_id: str, name: str) -> str:
+    def _locate(self, framework_id: str | None, name: str) -> str:
         content = self._get("/state").decode(errors="replace").encode()
         try:
             state: _AgentState = decode(content, _AgentState)
         except msgspec.DecodeError:
             raise SandboxUnavailable(f"{self._address} is not a Mesos agent.") from None
         for framework in (*state.frameworks, *reversed(state.completed_frameworks)):
-            if framework.id == framework_id:
+            if framework_id in (None, framework.id):
                 for executor in (*framework.executors, *reversed(framework.completed_executors)):
                     tasks = (*executor.tasks, *executor.queued_tasks, *executor.completed_tasks)
                     if name in (executor.id, *(task.id for task in tasks)):

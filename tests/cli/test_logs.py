@@ -79,3 +79,14 @@ def test_following_a_job_outlasts_an_agent_restart_and_takes_in_new_executors(me
             assert follower.wait(60) == 0
         assert shown.read_text().count(f"I am {first}") == 1
         assert f"I am {first}\n" in job.command("logs").stdout
+
+
+@pytest.mark.slow
+def test_an_executor_of_a_framework_that_was_removed_still_has_its_logs(mesos, tmp_path):
+    mesos.start(agents=1)
+    with talkers(tmp_path, mesos.address, 1) as job:
+        (first,) = job.until_has(1)
+        wait_for((mesos.sandboxes(first)[0] / "say").exists)
+        mesos.call("TEARDOWN", framework_id={"value": job.status().framework_id})
+        job.until(lambda: job.ids("running") - {first})
+        assert f"I am {first}\n" in job.command("logs", first).stdout
