@@ -70,7 +70,7 @@ def _moment(text: str | None, flag: str) -> float | None:
     from framework.config.units import parse_duration
 
     with suppress(ValueError):
-        return time.time() - parse_duration(text)
+        return time.time() - abs(parse_duration(text))  # journalctl writes an age as -2h.
     with suppress(ValueError):
         return datetime.fromisoformat(text).timestamp()
     raise BadInput(f"{flag} {text}: give an age such as 2h, or a time such as 2026-03-01T14:00.")

@@ -1,8 +1,6 @@
 """Showing a running job: plain lines on a pipe, and a live view under them on a terminal."""
 
-import os
 import queue
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -10,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 import click
 
+from framework.cli.streams import discard_stdout
+from framework.journal.database import JournalError
 from framework.model.errors import OfferwiseError
 from framework.runtime.session import Session
 from framework.runtime.status import job_status
@@ -25,19 +25,28 @@ def follow(
     ended.add_done_callback(lambda _: lines.put(""))
     with _live_view(session) if live else _plain() as show:
         while not (ended.done() and lines.empty()):
+            text = ""
             with suppress(queue.Empty):
-                if text := lines.get(timeout=REFRESH):
-                    show(f"{time.strftime('%H:%M:%S')} " + text.replace("\n", "\n" + " " * 9))
+                text = lines.get(timeout=REFRESH)
+            show(text and f"{time.strftime('%H:%M:%S')} " + text.replace("\n", "\n" + " " * 9))
     ended.result()
-    _print(last_line(job_status(session.reader)))
+    with suppress(JournalError):  # It was removed meanwhile, which undoes nothing.
+        _print(last_line(job_status(session.reader)))
 
 
-def _print(text: str) -> None:
+@contextmanager
+def _perhaps_unread() -> Iterator[None]:
+    """The job goes on when its pipe or its terminal has closed."""
     try:
-        click.echo(text)
+        yield
     except OSError:
-        # Whoever was reading has gone. The job goes on.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_stdout()
+
+
+@_perhaps_unread()
+def _print(text: str) -> None:
+    if text:
+        click.echo(text)
 
 
 @contextmanager
@@ -65,5 +74,19 @@ def _live_view(session: Session) -> Iterator[Callable[[str], None]]:
             body.append("\n" + "\n".join(waiting), style="yellow")
         return Panel(body, title=Text(title, style="bold"), title_align="left")
 
-    with Live(get_renderable=view, refresh_per_second=1 / REFRESH, transient=True) as live:
-        yield lambda text: live.console.print(Text(text), soft_wrap=True)
+    @_perhaps_unread()
+    def show(text: str) -> None:
+        if text:
+            live.console.print(Text(text), soft_wrap=True)
+        if time.time() - shown[0] >= REFRESH / 2:
+            live.refresh()
+
+    # With no thread of its own to refresh it, every write is one of these.
+    live = Live(get_renderable=view, auto_refresh=False, transient=True)
+    with _perhaps_unread():
+        live.start(refresh=True)
+    try:
+        yield show
+    finally:
+        with _perhaps_unread():
+            live.stop()

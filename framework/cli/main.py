@@ -1,11 +1,13 @@
 """The `offerwise` command. A subcommand's module is imported only when it runs."""
 
+import errno
 import importlib
 from typing import Any
 
 import click
 
 from framework import __version__
+from framework.cli.streams import discard_stdout, mend_streams
 
 # Name: its module and function, and its line in `--help`.
 COMMANDS = {
@@ -49,11 +51,18 @@ class Commands(click.Group):
         from framework.model.errors import OfferwiseError
         from framework.wording.text import plain_lines
 
+        mend_streams()
         try:
             return super().invoke(ctx)
         except OfferwiseError as error:
             click.echo(f"Error: {plain_lines(str(error))}", err=True)
             ctx.exit(error.exit_status)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            discard_stdout()
+            click.echo(f"Error: Cannot write: {error.strerror}.", err=True)
+            ctx.exit(1)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

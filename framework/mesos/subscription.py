@@ -67,7 +67,8 @@ def post_to_leader(client: httpx.Client, url: str, path: str, body: Message) -> 
 def said(reply: httpx.Response) -> str:
     words = " ".join(reply.text.split())[:500].rstrip(".")
     status = f"{reply.status_code} {reply.reason_phrase}"
-    return f"{reply.url.netloc.decode()} answered {status}" + (f": {words}" if words else "")
+    more = "" if words in ("", status) else f": {words}"
+    return f"{reply.url.netloc.decode()} answered {status}{more}"
 
 
 def _advice(reply: httpx.Response) -> str:
@@ -101,6 +102,8 @@ class Subscription:
         self._reply = reply = post_to_leader(client, url, _PATH, call)
         if reply.status_code == 404:  # A master that is starting has no routes yet.
             raise Silent(said(reply))
+        if reply.status_code == 400 and "agent::Call" in reply.text:
+            raise Silent(f"{url} is a Mesos agent, not a master")
         if reply.status_code != 200:
             raise Refused(f"The master refuses the job: {said(reply)}{_advice(reply)}")
         if "Mesos-Stream-Id" not in reply.headers:

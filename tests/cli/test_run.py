@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from framework import api
 from framework.local import Host, LocalCluster
 from tests.running import SMALL, Running
 from tests.support import OFFERWISE, free_port, offerwise, wait_for
@@ -54,6 +55,7 @@ def test_six_executors_start_and_what_is_left_misses_by_the_overhead(mesos, tmp_
         ]
         assert set(run.json("declines", "--by", "host")["by_host"]) == {"node1", "node2", "node3"}
         assert "offered 10,240 MiB (the heap alone would fit)" in run.command("declines").stdout
+        assert run.json("declines", "--since=-1h")["total"] >= 3
         assert run.json("declines", "--until", "2001-01-01")["total"] == 0
         misspelt = run.command("declines", "--host", "nod2", "--reason", "memroy").stderr
         assert "nearest hosts are node2" in misspelt
@@ -164,6 +166,58 @@ def test_a_terminal_gets_a_live_view(tmp_path):
             process.kill()
             os.close(ours)
     assert "╭" in screen.decode(errors="replace")
+
+
+def test_the_job_goes_on_when_its_terminal_closes(tmp_path):
+    ours, theirs = pty.openpty()
+    size = (*SMALL, "--num-executors", "1")
+    command = [*OFFERWISE, "run", "--master", "local", "--state-dir", str(tmp_path), *size, *SLEEP]
+    environment = {**os.environ, "TERM": "xterm"}
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
+        os.close(theirs)
+        try:
+            screen = b""
+            while b"main: 1 running" not in screen:
+                screen += os.read(ours, 65536)
+            os.close(ours)
+            job = api.attach(state_dir=tmp_path)
+            job.scale(2)
+            wait_for(lambda: process.poll() or job.status().groups[0].running == 2)
+            job.stop()
+            assert process.wait(60) == 0
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(("flags", "closed"), [((), ">&-"), (("--detach",), "<&- >&- 2>&-")])
+def test_it_runs_with_its_streams_closed(tmp_path, flags, closed):
+    run = ("run", "--master", "local", "--state-dir", tmp_path, *SMALL, "--num-executors", "1")
+    command = ["sh", "-c", f'exec "$@" {closed}', "sh", *OFFERWISE, *run, *flags, "true"]
+    assert subprocess.run(command, timeout=120).returncode == 0
+    assert api.attach(state_dir=tmp_path).wait(60).state == "finished"
+
+
+def test_letters_that_the_locale_lacks_are_escaped():
+    words = ("--master", "local", "--name", "作业", *SMALL, "--num-executors", 1, "true")
+    done = offerwise("run", *words, env={"PYTHONIOENCODING": "latin-1"})
+    assert (done.returncode, done.stderr) == (0, "")
+    assert r"\u4f5c\u4e1a has finished" in done.stdout
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs /dev/full")
+def test_output_to_a_full_disk_is_one_error():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*OFFERWISE, "status"], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (1, b"Error: Cannot write: No space left on device.\n")
+
+
+@pytest.mark.slow
+def test_an_agents_address_is_bad_input(mesos):
+    mesos.start(agents=1)
+    agent = f"127.0.0.1:{mesos.agents[0].port}"
+    done = offerwise("run", "--master", agent, "--num-executors", 1, *SLEEP)
+    assert done.returncode == 2
+    assert f"{agent} is a Mesos agent, not a master" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import json
 import resource
 import shutil
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -65,6 +66,29 @@ def test_a_scaled_target_holds_until_the_settings_name_another(fake):
     job.stop(keep_executors=True)
     with start(fake, 2) as job:
         assert settled(fake, job, 2) < ids
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kept"),
+    [
+        ({"minExecutors": 1}, {"minExecutors": 2}, 4),
+        ({"maxExecutors": 5}, {"maxExecutors": 8}, 4),
+        ({"maxExecutors": 5}, {"maxExecutors": 3}, 3),
+        ({"enabled": True, "minExecutors": 1}, {"enabled": True, "minExecutors": 2}, 4),
+    ],
+)
+def test_new_bounds_only_bound_a_scaled_target(fake, before, after, kept):
+    def within(bounds):
+        conf = {f"spark.dynamicAllocation.{key}": value for key, value in bounds.items()}
+        return start(fake, None, conf)
+
+    job = within(before)
+    job.scale(4)
+    ids = settled(fake, job, 4)
+    job.stop(keep_executors=True)
+    with within(after) as job:
+        assert job.status().groups[0].target == kept
+        assert settled(fake, job, kept) <= ids
 
 
 def test_a_stopped_job_starts_afresh_with_any_settings(fake):
@@ -173,6 +197,25 @@ def test_a_job_with_a_damaged_journal_can_be_stopped_and_run_again(fake, damage)
     shutil.rmtree(job.state_dir)
     with start(fake, 1) as job:
         settled(fake, job, 1)
+
+
+def test_a_scheduler_whose_journal_was_removed_does_not_undo_a_stop(fake, tmp_path):
+    with sleepers(tmp_path, fake.address, 1) as job:
+        job.until_has(1)
+        shutil.rmtree(job.state_dir)
+        CliRunner().invoke(main, ["stop", "--master", fake.address, "--framework", "sleep"])
+        assert job.exit_status() == 1
+        assert "is gone, so the job does not start anew." in job.output
+        assert frameworks(fake) == []
+
+
+def test_ctrl_c_stops_a_job_whose_journal_was_removed(fake, tmp_path):
+    with sleepers(tmp_path, fake.address, 1) as job:
+        job.until_has(1)
+        shutil.rmtree(job.state_dir)
+        job.signal(signal.SIGINT)
+        assert job.exit_status() == 0
+        assert frameworks(fake) == []
 
 
 def test_a_journal_from_a_later_release_is_left_alone(fake):
